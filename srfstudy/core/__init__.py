@@ -1,0 +1,1 @@
+"""Plain functions on arrays: directions, smoothers, ridge, single index, Sobol' algebra."""

@@ -1,0 +1,1 @@
+"""Notebook execution, HTML rendering and the manifest. Knows no statistics."""

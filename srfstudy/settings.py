@@ -1,0 +1,54 @@
+"""The settings of a whole run, which the runner hands to each kernel in its environment.
+
+They say where and how to compute, never what, so they are not notebook parameters and no
+machine path or address ends up in an executed notebook.
+"""
+
+import os
+from dataclasses import asdict, dataclass, fields
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a notebook is run. Each field is the variable ``SRFSTUDY_<FIELD>``.
+
+    Attributes
+    ----------
+    profile : str
+        ``"quick"`` marks the report as a preview.
+    results : str
+        The folder that the notebook writes to.
+    earlier_results : str
+        The folder with the results of the notebooks that have finished; `results` if empty.
+    jobs : int
+        Local worker processes; -1 for one a core.
+    scheduler : str
+        The address of a Dask scheduler, or empty for local cores.
+    strict : bool
+        Fail where a method or data set would be reported as not run.
+    fresh : bool
+        Ignore cached replications.
+    """
+
+    profile: str = "quick"
+    results: str = "results"
+    earlier_results: str = ""
+    jobs: int = -1
+    scheduler: str = ""
+    strict: bool = False
+    fresh: bool = False
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        """Read the settings; a variable that is not set keeps its default."""
+        values = {}
+        for field in fields(cls):
+            text = os.environ.get(f"SRFSTUDY_{field.name.upper()}")
+            if text is not None:
+                kind = type(field.default)
+                values[field.name] = text.lower() in {"1", "true"} if kind is bool else kind(text)
+        return cls(**values)
+
+    def to_environment(self) -> dict[str, str]:
+        """The variables from which `from_environment` rebuilds these settings."""
+        return {f"SRFSTUDY_{name.upper()}": str(value) for name, value in asdict(self).items()}

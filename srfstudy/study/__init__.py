@@ -1,0 +1,1 @@
+"""What notebooks call: methods, evaluation, metrics, verdicts and plots."""
