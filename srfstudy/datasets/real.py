@@ -1,0 +1,90 @@
+"""The paper's five real data sets, after the selection rules of ``data/README.md``."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from srfstudy.core.arrays import Vector
+from srfstudy.datasets.catalogue import CATALOGUE
+from srfstudy.datasets.groups import equal_rows, merge_groups
+from srfstudy.datasets.sources import DatasetUnavailable, find_table
+
+__all__ = ["DATASETS", "Dataset", "DatasetUnavailable", "load_dataset"]
+
+DATASETS = ("abalone", "boston", "wine", "mpg", "song")
+
+_SAMPLE_SIZES = {"abalone": 800, "wine": 1000}
+_SAMPLE_SEED = 2026
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One real data set, unscaled and unsplit.
+
+    Attributes
+    ----------
+    name : str
+        One of `DATASETS`.
+    X : DataFrame
+        The inputs, as floats.
+    y : Series
+        The target, as floats.
+    groups : ndarray of int
+        Equal for rows with the same inputs, and in Song for versions of the same title.
+    source : str
+        Where this copy came from.
+    checksum : str
+        The SHA-256 of the values of `X` and `y`, the same from every source.
+    """
+
+    name: str
+    X: pd.DataFrame
+    y: pd.Series
+    groups: Vector
+    source: str
+    checksum: str
+
+
+def load_dataset(name: str) -> Dataset:
+    """Load one of `DATASETS`.
+
+    The sources, in order, are the folder ``SRFSTUDY_DATA``, the download cache, an installed
+    package and a hub. ``SRFSTUDY_OFFLINE=1`` skips the hubs.
+
+    Raises
+    ------
+    DatasetUnavailable
+        If no source has the set, or a file is damaged; with the reason and the remedy.
+    """
+    if name not in DATASETS:
+        raise ValueError(f"Unknown data set {name!r}; choose from {', '.join(DATASETS)}.")
+    publication = CATALOGUE[name]
+    table, source = find_table(name)
+    table = _select(name, table).reset_index(drop=True)
+    values = table[[column for column in publication.columns if column in table]]
+    X, y = values.iloc[:, :-1], values.iloc[:, -1]
+    groups = equal_rows(X)
+    if publication.title:
+        groups = merge_groups(groups, equal_rows(_base_title(table[publication.title]).to_frame()))
+    checksum = hashlib.sha256(values.to_numpy("<f8").tobytes(order="C")).hexdigest()
+    return Dataset(name, X, y, groups, source, checksum)
+
+
+def _select(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    if name == "song":
+        return table[(table["key"] == 4) & (table["song_popularity"] > 0)].drop(columns="key")
+    if name in _SAMPLE_SIZES:
+        # NumPy freezes RandomState's stream, so every version draws these rows.
+        order = np.random.RandomState(_SAMPLE_SEED).permutation(len(table))
+        return table.iloc[np.sort(order[: _SAMPLE_SIZES[name]])]
+    return table
+
+
+def _base_title(titles: pd.Series) -> pd.Series:
+    """Titles without case or tails such as " - Remastered" and " (feat. ...)".
+
+    Releases of one recording have nearly, not exactly, the same audio features.
+    """
+    return titles.str.casefold().str.replace(r" +(- |\(|\[).*", "", regex=True)
