@@ -1,0 +1,164 @@
+"""The ``srfstudy`` command."""
+
+import signal
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import click
+
+from srfstudy import __version__
+from srfstudy.runner.catalog import find_notebooks
+from srfstudy.runner.errors import NotebookFailed, RequestError
+from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
+from srfstudy.settings import Settings
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Give every command one-line errors, and the clean-up of Ctrl-C on SIGTERM too."""
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except RequestError as error:
+            raise click.UsageError(str(error)) from error
+        except NotebookFailed as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The same command resumes from the cache.", err=True)
+            ctx.exit(130)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="srfstudy")
+def main() -> None:
+    """Reproduce the study of supervised random features, or run it on your own table."""
+
+
+@main.command("reproduce")
+@click.argument("notebooks", nargs=-1, metavar="[NOTEBOOK]...")
+@click.option(
+    "--profile",
+    type=click.Choice(PROFILES),
+    default="quick",
+    show_default=True,
+    help="A preview in minutes, or the paper's sizes.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The output folder.  [default: reports/PROFILE]",
+)
+@click.option(
+    "-p",
+    "--parameter",
+    "given",
+    type=(str, str),
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a parameter in each chosen notebook that has it. Repeatable.",
+)
+@click.option(
+    "--jobs",
+    type=int,
+    default=Settings.jobs,
+    envvar="SRFSTUDY_JOBS",
+    metavar="N",
+    help="Local worker processes.  [default: one a core]",
+)
+@click.option(
+    "--scheduler",
+    default="",
+    envvar="SRFSTUDY_SCHEDULER",
+    metavar="ADDRESS",
+    help="Send replications to this Dask scheduler, such as tcp://127.0.0.1:8786.",
+)
+@click.option(
+    "--strict",
+    is_flag=True,
+    envvar="SRFSTUDY_STRICT",
+    help="Fail where a method or data set would be reported as not run.",
+)
+@click.option("--fresh", is_flag=True, envvar="SRFSTUDY_FRESH", help="Ignore cached replications.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(min=1),
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="SECONDS",
+    help="Fail a notebook if one cell takes longer.",
+)
+def reproduce_command(
+    notebooks: tuple[str, ...],
+    out: Path | None,
+    given: tuple[tuple[str, str], ...],
+    timeout: int,
+    **options: Any,
+) -> None:
+    """Execute notebooks (by default all) and render them as HTML reports."""
+    settings = Settings(**options)
+    if settings.jobs < 1 and settings.jobs != -1:
+        raise click.BadParameter("give 1 or more, or -1 for one a core.", param_hint="--jobs")
+    plan = plan_run(notebooks, settings.profile, dict(given))
+    if settings.scheduler:
+        _check_scheduler(settings.scheduler)
+    # Jupyter takes seconds to import, so help and refusals come before it.
+    from srfstudy.runner.reproduce import reproduce
+
+    out = (out or Path("reports", settings.profile)).absolute()
+    failures = reproduce(
+        plan, out, settings=settings, timeout=timeout, tell=lambda line: click.echo(line, err=True)
+    )
+    click.echo(out / "index.html")
+    if failures:
+        lines = "".join(f"\n  {failure}" for failure in failures)
+        raise click.ClickException(f"{len(failures)} of {len(plan)} notebooks failed.{lines}")
+
+
+def _check_scheduler(address: str) -> None:
+    from srfstudy.study.backends import check_scheduler
+
+    try:
+        check_scheduler(address)
+    except ConnectionError as error:
+        raise click.ClickException(str(error)) from error
+
+
+@main.command("list")
+def list_command() -> None:
+    """Show the notebooks, what each reproduces, and their parameters."""
+    for notebook in find_notebooks():
+        click.echo(f"{click.style(notebook.name, bold=True)}: {notebook.title}")
+        click.echo(
+            textwrap.fill(notebook.question, 100, initial_indent="  ", subsequent_indent="  ")
+        )
+        paper = profile_parameters(notebook, "paper")
+        for name, default in notebook.defaults.items():
+            line = f"    {name} = {default!r}"
+            if paper.get(name, default) != default:
+                line += f"  (paper: {paper[name]!r})"
+            if comment := notebook.comments[name]:
+                line += click.style(f"  # {comment}", dim=True)
+            click.echo(line)
+        click.echo()
+
+
+@main.command("data")
+def data_command() -> None:
+    """Fetch the five real data sets; say where each came from, or why it is missing."""
+    from srfstudy.datasets.real import DATASETS, DatasetUnavailable, load_dataset
+
+    missing = []
+    for name in DATASETS:
+        try:
+            dataset = load_dataset(name)
+        except DatasetUnavailable as error:
+            missing.append(name)
+            click.echo(f"{name}: missing. {error}")
+        else:
+            rows, inputs = dataset.X.shape
+            click.echo(f"{name}: {rows:,} rows, {inputs} inputs. Source: {dataset.source}")
+    if missing:
+        raise click.ClickException(f"Missing: {', '.join(missing)}.")

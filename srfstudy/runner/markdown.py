@@ -1,0 +1,73 @@
+"""Markdown as HTML that needs no script: formulas become MathML."""
+
+import re
+from typing import Any
+
+import mistune
+from latex2mathml.converter import convert
+from markupsafe import Markup
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+
+# LaTeX that latex2mathml gets wrong without an error, and an equivalent that it gets right.
+_REWRITES = {
+    r"\\arg\s*\\(min|max)(?![a-zA-Z])": r"\\operatorname{arg" "\N{NO-BREAK SPACE}" r"\1}",
+    r"\\arg(?![a-zA-Z])": r"\\operatorname{arg}",
+    r"\\operatorname\*": r"\\operatorname",
+    r"\\(begin|end)\{aligned\}": r"\\\1{align*}",
+    r"\\(mathbb|mathcal|mathbf)\s+(\w)": r"\\\1{\2}",
+    r"\\[lr]Vert(?![a-zA-Z])": r"\\|",
+    r"\\[lr]vert(?![a-zA-Z])": "|",
+    r"(\\(?:log|ln|exp|sin|cos|tanh?))\s+(?=\w)": r"\1\\,",
+    r"(?<=[(\[=,])\s*-": "{-}",  # a sign, not a subtraction
+}
+
+
+def formula(latex: str, *, display: str = "inline") -> str:
+    """MathML for a formula; ValueError if a part of it would be shown as raw LaTeX."""
+    rewritten = latex
+    for pattern, replacement in _REWRITES.items():
+        rewritten = re.sub(pattern, replacement, rewritten)
+    if display == "block":
+        rewritten = re.sub(r"\\(sum|prod)(?=_)", r"\\\1\\limits", rewritten)
+    try:
+        mathml = convert(rewritten, display=display)
+    except Exception as error:  # its errors have no common base
+        raise ValueError(f"cannot typeset ${latex}$ ({type(error).__name__})") from error
+    if raw := re.search(r">(\\[a-zA-Z]+|&)<", mathml):
+        raise ValueError(f"cannot typeset {raw[1]} in ${latex}$")
+    # It sets \sim as a keyboard tilde, with no space around it.
+    return re.sub(r"<m[io]>(~|&#x0007E;)</m[io]>(?!</mover>)", "<mo>&#x223C;</mo>", mathml)
+
+
+class _ProseRenderer(IPythonRenderer):
+    def inline_math(self, body: str) -> str:
+        return formula(body)
+
+    def block_math(self, body: str) -> str:
+        return formula(body, display="block")
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
+
+
+class _OutputRenderer(mistune.HTMLRenderer):
+    def inline_html(self, html: str) -> str:
+        return mistune.escape(html)
+
+    def block_html(self, html: str) -> str:
+        return self.paragraph(mistune.escape(html))
+
+    def image(self, text: str, url: str, title: Any = None) -> str:
+        return f"![{text}]({mistune.escape(url)})"
+
+
+def prose(source: str) -> Markup:
+    """A Markdown cell, which the notebook's author wrote: it may hold formulas and HTML."""
+    renderer = _ProseRenderer(escape=False, exclude_anchor_links=True)
+    return Markup(MarkdownWithMath(renderer).render(source))
+
+
+def computed_text(source: str) -> Markup:
+    """A Markdown output, which may quote a user's table: dollars and tags stay text."""
+    render = mistune.create_markdown(renderer=_OutputRenderer(escape=False), plugins=["table"])
+    return Markup(render(source))

@@ -1,0 +1,61 @@
+"""What a result was computed with: commit, package versions and hardware."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from srfstudy import paths
+
+
+def describe_installation() -> dict[str, Any]:
+    """The part of a manifest entry that is the same for every notebook of a run."""
+    return {**_commit(), "versions": _versions(), "hardware": _hardware()}
+
+
+def _commit() -> dict[str, Any]:
+    root = paths.NOTEBOOKS.parent
+    # Without this test, git would answer for any repository that holds the virtual environment.
+    if (root / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            changes = _git(root, "status", "--porcelain", "srfstudy", "notebooks", "data")
+            return {"commit": _git(root, "rev-parse", "HEAD"), "uncommitted_changes": bool(changes)}
+    # pip records the commit of a package that it installs from a git URL.
+    origin = json.loads(metadata.distribution("srfstudy").read_text("direct_url.json") or "{}")
+    return {"commit": origin.get("vcs_info", {}).get("commit_id"), "uncommitted_changes": False}
+
+
+def _git(root: Path, *arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.check_output(command, cwd=root, text=True, stderr=subprocess.DEVNULL).strip()
+
+
+def _versions() -> dict[str, str]:
+    """Of Python, srfstudy, and each installed package that it asks for, in any extra."""
+    required = {re.split(r"[^\w.-]", line)[0] for line in metadata.requires("srfstudy") or []}
+    versions = {"python": platform.python_version()}
+    for name in ["srfstudy", *sorted(required)]:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def _hardware() -> dict[str, Any]:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError):
+        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            processor = model[1]
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": processor,
+        "cores": len(usable) if usable else os.cpu_count(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+    }

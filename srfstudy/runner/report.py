@@ -1,0 +1,158 @@
+"""From a notebook to its finished files. Nothing is written to the output unless all is well."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+
+from srfstudy.runner.catalog import Notebook, find_notebooks
+from srfstudy.runner.errors import NotebookFailed, RequestError
+from srfstudy.runner.execute import execute
+from srfstudy.runner.markdown import prose
+from srfstudy.runner.parameters import DEFAULT_TIMEOUT, check_names
+from srfstudy.runner.provenance import describe_installation
+from srfstudy.runner.render import render_report
+from srfstudy.runner.scrub import Scrubber
+from srfstudy.settings import Settings
+
+
+def make_report(
+    name: str,
+    parameters: Mapping[str, Any],
+    page: Path,
+    *,
+    settings: Settings | None = None,
+    timeout: int = DEFAULT_TIMEOUT,
+    in_index: bool = False,
+) -> dict[str, Any]:
+    """Execute one notebook and render it to the HTML file `page`.
+
+    The executed notebook is saved beside the page, and its result files in ``results/`` there.
+
+    Parameters
+    ----------
+    name : str
+        The notebook's bare name.
+    parameters : mapping
+        Python values that replace defaults. They arrive as they are: text stays text.
+        The kernel runs in the current folder, so a relative path keeps its meaning.
+    page : Path
+        Its folder is made if need be.
+    settings : Settings, optional
+        By default those of the environment. The two results folders are set here.
+    timeout : int
+        Seconds that one cell may take.
+    in_index : bool
+        Link the page to ``index.html``.
+
+    Returns
+    -------
+    dict
+        The notebook's entry for the manifest.
+
+    Raises
+    ------
+    RequestError
+        Before a kernel starts, for an unknown name or a folder that cannot be written.
+    NotebookFailed
+        With a one-line message. Earlier files are then as they were.
+    """
+    (notebook,) = find_notebooks([name])
+    check_names(parameters, [notebook])
+    _check_formulas(notebook)
+    out = page.absolute().parent
+    prepare_folder(out)
+    settings = settings or Settings.from_environment()
+    values = {**notebook.defaults, **parameters}
+    installation = describe_installation()
+    started = time.perf_counter()
+    with TemporaryDirectory(prefix="srfstudy-") as folder:
+        scratch = Path(folder)
+        staging = scratch / "results"
+        staging.mkdir()
+        scrub = Scrubber({staging: "results", out: "[out]"}, values.values())
+        settings = replace(settings, results=str(staging), earlier_results=str(out / "results"))
+        executed = execute(
+            notebook,
+            parameters,
+            variables=settings.to_environment(),
+            scratch=scratch,
+            timeout=timeout,
+        )
+        recorded = _take_provenance(staging)
+        files = {
+            path.relative_to(scratch).as_posix(): path.read_bytes()
+            for path in sorted(staging.rglob("*"))
+            if path.is_file()
+        }
+    executed = scrub.notebook(executed)
+    files[f"{page.stem}.ipynb"] = nbformat.writes(executed).encode()
+    entry = scrub(
+        {
+            **recorded,
+            "title": notebook.title,
+            "question": notebook.question,
+            "profile": settings.profile,
+            "strict": settings.strict,
+            "parameters": values,
+            **installation,
+            "seconds": round(time.perf_counter() - started, 1),
+            "finished": now(),
+            "files": [*files, page.name],
+        }
+    )
+    files[page.name] = render_report(executed, page.stem, entry, in_index=in_index).encode()
+    write_files(out, files)
+    return entry
+
+
+def now() -> str:
+    """The time in UTC, as text that sorts."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def prepare_folder(out: Path) -> None:
+    """Find out before a long run, not after it, that its files cannot be written."""
+    try:
+        (out / "results").mkdir(parents=True, exist_ok=True)
+        TemporaryDirectory(dir=out).cleanup()
+    except OSError as error:
+        raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
+
+
+def write_files(out: Path, files: Mapping[str, bytes]) -> None:
+    """Write all under other names and then rename, so that a full disk spoils no earlier file."""
+    drafts = {out / name: out / f"{name}.{os.getpid()}.part" for name in files}
+    try:
+        for draft, content in zip(drafts.values(), files.values(), strict=True):
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _check_formulas(notebook: Notebook) -> None:
+    for number, cell in enumerate(nbformat.read(notebook.path, as_version=4).cells, start=1):
+        try:
+            if cell.cell_type == "markdown":
+                prose(cell.source)
+        except ValueError as error:
+            raise NotebookFailed(notebook.name, f"in cell {number}", str(error)) from error
+
+
+def _take_provenance(staging: Path) -> dict[str, Any]:
+    recorded = {}
+    for path in sorted(staging.glob("*.provenance.json")):
+        recorded.update(json.loads(path.read_bytes()))
+        path.unlink()
+    return recorded
