@@ -1,9 +1,11 @@
 """Supervised and sensitivity-weighted random features, as scikit-learn estimators."""
 
+import time
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+_LOADED_AT = time.time()  # A source file that is newer may differ from the code in memory.
 
 # Imported on first use, so that the command line starts without numba and scikit-learn.
 _HOMES = {
