@@ -1,0 +1,137 @@
+"""A notebook's handle on its run: computing, saving and showing."""
+
+import io
+import json
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import HTML, Image, Markdown, display
+from matplotlib.figure import Figure
+
+from srfstudy.settings import Settings
+from srfstudy.study.tasks import Task, run_tasks
+
+PREVIEW = (
+    "<b>Preview.</b> This notebook's defaults are small, so that it runs in seconds and its "
+    "intervals are wide. <code>srfstudy reproduce --profile paper</code> runs the full size."
+)
+
+
+class Markup(str):
+    """A table cell that is already HTML. All other text is escaped."""
+
+
+class NotRunError(RuntimeError):
+    """A method or data set is missing from a strict run."""
+
+
+class Run:
+    """The run of one notebook.
+
+    Parameters
+    ----------
+    name : str
+        The notebook's bare name.
+    settings : Settings, optional
+        By default, those in the environment.
+    banner : bool, default=True
+        Say so if this is a preview.
+    """
+
+    def __init__(self, name: str, settings: Settings | None = None, *, banner: bool = True) -> None:
+        self.name = name
+        self.settings = settings or Settings.from_environment()
+        self.folder = Path(self.settings.results)
+        self.provenance: dict[str, Any] = {}
+        if banner and self.settings.profile == "quick":
+            self.note(Markup(PREVIEW))
+
+    def compute(self, tasks: Sequence[Task]) -> pd.DataFrame:
+        """The tasks' rows with their labels, from the cache where it has them."""
+        outcomes = run_tasks(tasks, self.settings, title=self.name)
+        totals = {
+            "compute_seconds": sum(outcome.seconds for outcome in outcomes),
+            "cached_tasks": sum(outcome.cached for outcome in outcomes),
+            "computed_tasks": sum(not outcome.cached for outcome in outcomes),
+        }
+        self.record(**{key: round(self.provenance.get(key, 0) + v, 1) for key, v in totals.items()})
+        pairs = zip(tasks, outcomes, strict=True)
+        return pd.DataFrame([task.labels | row for task, outcome in pairs for row in outcome.rows])
+
+    def save(self, frame: pd.DataFrame, name: str) -> None:
+        """Write ``<name>.csv`` to the results folder, without the index."""
+        self.write(frame.to_csv(index=False, float_format="%.8g"), f"{name}.csv")
+
+    def write(self, text: str, file_name: str) -> None:
+        """Write a text file to the results folder."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / file_name).write_text(text, encoding="utf-8", newline="")
+
+    def record(self, **facts: Any) -> None:
+        """Add facts to this notebook's entry in the manifest. Dictionaries are merged."""
+        for key, value in facts.items():
+            merged = isinstance(value, dict)
+            self.provenance[key] = self.provenance.get(key, {}) | value if merged else value
+        self.write(json.dumps(self.provenance, indent=1), f"{self.name}.provenance.json")
+
+    def not_run(self, what: str, reason: str) -> None:
+        """Report something as not run, with the reason and remedy; a strict run fails instead."""
+        if self.settings.strict:
+            raise NotRunError(f"{what} was not run, and this run is strict. {reason}")
+        if what not in self.provenance.get("not_run", {}):
+            self.record(not_run={what: reason})
+            self.note(Markup(f"<b>{escape(what)}: not run.</b> {escape(reason)}"))
+
+    def note(self, text: str) -> None:
+        """Show a boxed note."""
+        display(HTML(f'<div class="note tex2jax_ignore">{_as_html(text)}</div>'))
+
+    def say(self, markdown: str) -> None:
+        """Show prose that was computed from this run's numbers."""
+        display(Markdown(markdown))
+
+    def table(self, frame: pd.DataFrame, caption: str) -> None:
+        """Show a table. Floats get three significant digits; a plain row count is hidden."""
+        display(HTML(table_html(frame, caption)))
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        """Show a figure above its caption, whatever matplotlib's backend."""
+        png = io.BytesIO()
+        figure.savefig(png, format="png", metadata={"Software": None})
+        display(Image(png.getvalue(), alt=str(caption)))
+        display(HTML(f'<p class="caption tex2jax_ignore">{_as_html(caption)}</p>'))
+
+
+def number(value: float) -> str:
+    """Three significant digits, with trailing zeros, and no exponent from 0.0001 to a million."""
+    if pd.isna(value):
+        return "\N{EN DASH}"
+    if 999.5 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return "0" if value == 0 else f"{value:#.3g}".removesuffix(".")
+
+
+def table_html(frame: pd.DataFrame, caption: str) -> str:
+    """A captioned HTML table, in which only `Markup` is not escaped."""
+    cells = frame.astype(object).map(lambda v: number(v) if isinstance(v, float) else _as_html(v))
+    counted = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    cells = cells.rename(index=_as_html, columns=_as_html).rename_axis(
+        index=[name and _as_html(name) for name in frame.index.names],
+        columns=[None] * frame.columns.nlevels,
+    )
+    if not counted and frame.columns.nlevels == 1 and frame.index.nlevels == 1:
+        cells = cells.rename_axis(index=None, columns=cells.index.name)  # One header row, not two.
+    with pd.option_context("display.max_colwidth", None):
+        table = cells.to_html(escape=False, border=0, index=not counted, justify="unset")
+    table = table.replace(' style="text-align: unset;"', "")
+    return (
+        f'<figure class="table"><figcaption class="tex2jax_ignore">{_as_html(caption)}'
+        f'</figcaption><div class="tex2jax_ignore">{table}</div></figure>'
+    )
+
+
+def _as_html(value: Any) -> str:
+    return value if isinstance(value, Markup) else "" if value is None else escape(str(value))

@@ -1,0 +1,54 @@
+"""The one plot style."""
+
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442",
+)  # fmt: skip
+GREY, INK = "#8A8F98", "#1F2328"
+WIDTH = 9.0
+DPI = 130
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "grid.color": "#ECECEC",
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+}
+
+
+def figure(
+    rows: int = 1, columns: int = 1, *, width: float = WIDTH, height: float = 3.2, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure of that size in inches and its axes, as from `matplotlib.pyplot.subplots`.
+
+    It bypasses pyplot, so it needs no backend and shows only when it is passed to `Run.figure`.
+    """
+    mpl.rcParams.update(_STYLE)
+    canvas = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+    return canvas, canvas.subplots(rows, columns, **options)
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """Label a logarithmic axis with ordinary numbers, more densely the shorter it is."""
+    low, high = axis.get_view_interval()
+    if high / low < 3:
+        axis.set_major_locator(mpl.ticker.MaxNLocator(4))
+    else:
+        steps = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 400 else (1,)
+        axis.set_major_locator(mpl.ticker.LogLocator(subs=steps))
+    axis.set_major_formatter(mpl.ticker.FuncFormatter(lambda value, _: f"{value:,g}"))
+    axis.set_minor_locator(mpl.ticker.NullLocator())

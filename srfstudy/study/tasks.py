@@ -1,0 +1,110 @@
+"""Cached, parallel execution of independent replications."""
+
+import hashlib
+import json
+import sys
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from srfstudy.paths import cache_folder
+from srfstudy.settings import Settings
+from srfstudy.study.backends import backend
+from srfstudy.study.fingerprint import code_of, describe
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One replication: ``function(**arguments)`` returns a row or a list of rows.
+
+    The result is cached by the arguments and by the code behind them and the function. Code that
+    is defined in a notebook has no file to watch, so it is never cached. `labels` are added to
+    each row, and do not affect the cache.
+    """
+
+    function: Callable[..., Row | list[Row]]
+    arguments: dict[str, Any]
+    labels: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A task's rows, the processor seconds that they once took, and whether they were cached."""
+
+    rows: list[Row]
+    seconds: float
+    cached: bool
+
+
+def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> list[Outcome]:
+    """The outcomes in the order of `tasks`.
+
+    This process stores each result as it arrives, so a killed run resumes and workers need no
+    shared disk.
+    """
+    outcomes: dict[int, Outcome] = {}
+    files: dict[int, Path] = {}
+    calls = []
+    codes: dict[frozenset[str], tuple[str, dict[str, str]]] = {}
+    for index, task in enumerate(tasks):
+        found: set[str] = set()
+        description = describe([task.function, task.arguments], found)
+        modules = frozenset(found - {"__main__"})
+        if modules not in codes:
+            codes[modules] = code_of(modules)
+        if "__main__" not in found:
+            key = hashlib.sha256(json.dumps([description, codes[modules]]).encode()).hexdigest()
+            files[index] = cache_folder() / "replications" / key[:2] / f"{key}.json"
+            if not settings.fresh and (stored := _load(files[index])):
+                outcomes[index] = stored
+                continue
+        # Bound, not passed: joblib would scatter arrays, which then die with their Dask worker.
+        calls.append(delayed(partial(_execute, index, task, modules, codes[modules][0]))())
+
+    if calls:
+        bar = tqdm(total=len(tasks), initial=len(outcomes), desc=title, file=sys.stderr)
+        with bar, backend(settings.jobs, settings.scheduler):
+            for index, text in Parallel(return_as="generator_unordered", batch_size=1)(calls):
+                if index in files:
+                    _store(files[index], text)
+                outcomes[index] = Outcome(**json.loads(text), cached=False)
+                bar.update()
+    return [outcomes[index] for index in range(len(tasks))]
+
+
+def _execute(index: int, task: Task, modules: frozenset[str], code: str) -> tuple[int, str]:
+    if code_of(modules)[0] != code:
+        raise RuntimeError(
+            "A worker has other code than the notebook. Install the same version of srfstudy "
+            "on every worker, and restart them."
+        )
+    with threadpool_limits(1):
+        start = time.thread_time()
+        rows = task.function(**task.arguments)
+        seconds = time.thread_time() - start
+    result = {"rows": [rows] if isinstance(rows, dict) else rows, "seconds": seconds}
+    return index, json.dumps(result, default=lambda value: value.tolist())
+
+
+def _load(file: Path) -> Outcome | None:
+    try:
+        return Outcome(**json.loads(file.read_bytes()), cached=True)
+    except (OSError, ValueError, TypeError):  # Absent or damaged: compute it again.
+        return None
+
+
+def _store(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(f".{uuid.uuid4().hex}.part")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(file)
