@@ -17,8 +17,7 @@ from srfstudy.runner import watchdog
 
 _COMMAND = [
     sys.executable,
-    "-P",  # with the next option: a user's random.py or srfstudy/ must not shadow ours
-    *("-m", "ipykernel_launcher", "--InteractiveShellApp.ignore_cwd=True"),
+    *("-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True"),
     "--HistoryManager.enabled=False",
     *("-f", "{connection_file}"),
 ]
@@ -50,6 +49,8 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
         **os.environ,
         **variables,
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        # With ignore_cwd: a user's random.py must not be imported by the kernel or its workers.
+        "PYTHONSAFEPATH": "1",
         # An empty profile, so that the user's start-up scripts cannot change a result.
         "IPYTHONDIR": str(log.parent),
     }
@@ -67,6 +68,13 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
 
 @contextmanager
 def _watched(kernel: subprocess.Popen) -> Iterator[None]:
+    if os.name == "nt":  # Windows has no process groups to signal.
+        try:
+            yield
+        finally:
+            kernel.kill()
+            kernel.wait()
+        return
     # Jupyter makes a kernel the leader of a new process group, which its workers inherit.
     command = [sys.executable, "-I", "-S", watchdog.__file__, str(kernel.pid)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:

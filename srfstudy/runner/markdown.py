@@ -18,25 +18,33 @@ _REWRITES = {
     r"\\[lr]Vert(?![a-zA-Z])": r"\\|",
     r"\\[lr]vert(?![a-zA-Z])": "|",
     r"(\\(?:log|ln|exp|sin|cos|tanh?))\s+(?=\w)": r"\1\\,",
-    r"(?<=[(\[=,])\s*-": "{-}",  # a sign, not a subtraction
+}
+_IN_DISPLAY = {r"\\(sum|prod)(?=_)": r"\\\1\\limits"}
+# MathML that browsers space wrongly: \sim, a minus sign after one of "([=,", bars, and names.
+_SPACING = {
+    r"<m[io]>(~|&#x0007E;)</m[io]>": "<mo>&#x223C;</mo>",
+    r"(&#x000(?:28|5B|3D|2C);</mo>)<mo>(?=&#x02212;)": r'\1<mo form="prefix">',
+    r'<mo stretchy="false">(?=&#x0007C;)': '<mo stretchy="false" lspace="0" rspace="0">',
+    r"<mo>(?=[A-Za-z]{2})": '<mo lspace="0.1em" rspace="0.1em">',
 }
 
 
 def formula(latex: str, *, display: str = "inline") -> str:
     """MathML for a formula; ValueError if a part of it would be shown as raw LaTeX."""
-    rewritten = latex
-    for pattern, replacement in _REWRITES.items():
-        rewritten = re.sub(pattern, replacement, rewritten)
-    if display == "block":
-        rewritten = re.sub(r"\\(sum|prod)(?=_)", r"\\\1\\limits", rewritten)
+    rewrites = _REWRITES | _IN_DISPLAY if display == "block" else _REWRITES
     try:
-        mathml = convert(rewritten, display=display)
+        mathml = convert(_substitute(rewrites, latex), display=display)
     except Exception as error:  # its errors have no common base
         raise ValueError(f"cannot typeset ${latex}$ ({type(error).__name__})") from error
     if raw := re.search(r">(\\[a-zA-Z]+|&)<", mathml):
         raise ValueError(f"cannot typeset {raw[1]} in ${latex}$")
-    # It sets \sim as a keyboard tilde, with no space around it.
-    return re.sub(r"<m[io]>(~|&#x0007E;)</m[io]>(?!</mover>)", "<mo>&#x223C;</mo>", mathml)
+    return _substitute(_SPACING, mathml)
+
+
+def _substitute(rules: dict[str, str], text: str) -> str:
+    for pattern, replacement in rules.items():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 class _ProseRenderer(IPythonRenderer):

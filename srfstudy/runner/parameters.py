@@ -50,8 +50,11 @@ def profile_parameters(notebook: Notebook, profile: str) -> dict[str, Any]:
     """The values that a profile sets. The quick profile is the notebook's own defaults."""
     if profile == "quick":
         return {}
-    with (paths.NOTEBOOKS / "profiles.toml").open("rb") as file:
-        values = tomllib.load(file).get(notebook.name, {})
+    try:
+        with (paths.NOTEBOOKS / "profiles.toml").open("rb") as file:
+            values = tomllib.load(file).get(notebook.name, {})
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise RequestError(f"Cannot read profiles.toml: {error}") from error
     check_names(values, [notebook], where=" (set in profiles.toml)")
     return values
 

@@ -88,7 +88,7 @@ def make_report(
         )
         recorded = _take_provenance(staging)
         files = {
-            path.relative_to(scratch).as_posix(): path.read_bytes()
+            path.relative_to(scratch).as_posix(): scrub.file(path)
             for path in sorted(staging.rglob("*"))
             if path.is_file()
         }
@@ -109,7 +109,10 @@ def make_report(
         }
     )
     files[page.name] = render_report(executed, page.stem, entry, in_index=in_index).encode()
-    write_files(out, files)
+    try:
+        write_files(out, files)
+    except OSError as error:
+        raise NotebookFailed(name, "while its files were saved", str(error)) from error
     return entry
 
 

@@ -61,6 +61,12 @@ class Scrubber:
             }
         return value
 
+    def file(self, path: Path) -> bytes:
+        """The content of a result file: prose without paths, and data exactly as it is."""
+        content = path.read_bytes()
+        is_prose = path.suffix in {".html", ".md", ".tex"}
+        return self(content.decode()).encode() if is_prose else content
+
     def notebook(self, executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
         """The notebook without paths, papermill's records, progress bars or warnings."""
         clean = nbformat.from_dict(self(executed))

@@ -1,0 +1,37 @@
+# From the root of a clone:  conda env create -f environment.yml && conda activate srfstudy
+name: srfstudy
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - numpy>=2.0
+  - scipy>=1.13
+  - scikit-learn>=1.6
+  - pandas>=2.2
+  - numba>=0.60
+  - statsmodels>=0.15
+  - joblib>=1.4
+  - threadpoolctl>=3.5
+  - psutil>=5.9
+  - papermill>=2.6
+  - ipykernel>=6.29
+  - nbconvert-core>=7.16
+  - matplotlib-base>=3.9
+  - tqdm>=4.66
+  - latex2mathml>=3.77
+  - click>=8.1
+  - mlxtend>=0.23
+  - openpyxl>=3.1
+  - pyarrow>=16
+  - pytorch-cpu>=2.3
+  - jupyterlab>=4.2
+  - distributed>=2024.8
+  - pip
+  - pip:
+      - ucimlrepo>=0.0.7
+      - kagglehub>=1.0
+      - scikit-lego>=0.9
+      - skrub>=0.5
+      - clevercsv>=0.8
+      - --editable .
