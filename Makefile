@@ -13,7 +13,7 @@ reports: $(INSTALLED)
 
 # Each of the two pytest workers gets one thread, or BLAS would oversubscribe the cores.
 test: lint
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check . .ci
