@@ -116,7 +116,9 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         errors = []
         for step in range(n_steps):
             if held_out is not None and step % CHECK_EVERY == 0:
-                residuals = _forward(_as_arrays(layers), held_out[0]) - held_out[1]
+                residuals = (
+                    _forward(_as_arrays(layers), held_out[0].astype(np.float32)) - held_out[1]
+                )
                 errors.append(np.mean(residuals**2, axis=1))
                 if step - CHECK_EVERY * np.argmin(np.min(errors, axis=1)) >= self.patience:
                     break
@@ -126,9 +128,6 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
                 for weights, _ in layers:
                     weights.grad.addcmul_(weights, decay)
                 optimiser.step()
-                for weights, _ in layers:
-                    # Dead units decay into denormals, which are many times slower.
-                    weights.copy_(torch.nn.functional.hardshrink(weights, 1e-8))
         return _as_arrays(layers), np.array(errors)
 
 
@@ -139,16 +138,19 @@ def _one_thread() -> Iterator[None]:
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Dead units decay into denormals, which are slow.
     try:
         yield
     finally:
+        torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
 
 
 def _forward(layers: Layers, hidden: Any) -> Any:
     """Outputs, shape (n_networks, n_samples), for tensors and arrays alike."""
     for weights, biases in layers[:-1]:
-        hidden = (hidden @ weights + biases).clip(0)
+        hidden = hidden @ weights + biases
+        hidden = np.maximum(hidden, 0) if isinstance(hidden, np.ndarray) else hidden.relu_()
     weights, biases = layers[-1]
     return (hidden @ weights + biases)[..., 0]
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, lapack
 
 from srfstudy.core.arrays import Matrix, Vector
+from srfstudy.core.threads import threads_for
 
 
 def dual_ridge(
@@ -20,7 +21,7 @@ def dual_ridge(
     """Solve through the n-by-n Gram matrix. `slabs`, called twice, gives all rows of F in parts."""
     gram = np.zeros((len(y), len(y)), order="F")
     for slab in slabs():
-        gram = blas.dsyrk(1.0, slab.T, beta=1.0, c=gram, lower=True, overwrite_c=True)
+        gram = _add_products(gram, slab, of_rows=False)
     scale, ones = np.trace(gram), np.ones(len(y))
     # Centring the features takes G to G - r 1' - 1 r' + mean(r) 1 1', with r the row means of G.
     row_means = blas.dsymv(1 / len(y), gram, ones, lower=True)
@@ -42,13 +43,18 @@ def primal_ridge(
     targets = np.column_stack([y - y.mean(), np.full(len(y), 1 / len(y))])
     products = np.zeros((n_features, 2))
     for rows, slab in slabs:
-        gram = blas.dsyrk(1.0, slab.T, beta=1.0, c=gram, trans=True, lower=True, overwrite_c=True)
+        gram = _add_products(gram, slab, of_rows=True)
         products += slab @ targets[rows]
     moments, means = products.T
     scale = np.trace(gram)
     gram = blas.dsyr(-len(y), means, a=gram, lower=True, overwrite_a=True)
     coef = solve_shifted(gram, moments, penalties, scale=scale)
     return coef, y.mean() - means @ coef
+
+
+def _add_products(gram: Matrix, slab: Matrix, *, of_rows: bool) -> Matrix:
+    with threads_for(len(gram)):
+        return blas.dsyrk(1.0, slab.T, 1.0, gram, trans=of_rows, lower=True, overwrite_c=True)
 
 
 def solve_shifted(gram: Matrix, rhs: Vector, penalties: Vector, *, scale: float) -> Matrix:
@@ -66,7 +72,8 @@ def solve_shifted(gram: Matrix, rhs: Vector, penalties: Vector, *, scale: float)
         return rhs[:, None] / (gram + penalties)
     if len(penalties) == 1:
         gram[np.diag_indices(size)] += penalties[0]
-        factor = cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
+        with threads_for(size):
+            factor = cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
         return cho_solve(factor, rhs[:, None], check_finite=False)
 
     packed, diagonal, beside, tau, _ = lapack.dsytrd(

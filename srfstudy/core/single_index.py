@@ -1,27 +1,33 @@
 """The second layer: one projection-pursuit term, ``y = g(inputs @ beta)`` with unit-norm beta."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from srfstudy.core.arrays import Matrix, Vector
 from srfstudy.core.binned import Tables, local_linear
 
-LINK_BANDWIDTHS = (5.0, 1.0, 0.5, 0.25, 0.15)
+LINK_BANDWIDTHS = (5.0, 1.0, 0.4, 0.15)
 MAX_STEPS = 30
 TOLERANCE = 1e-4
+CLEAR_GAIN = 2.0  # Standard errors by which a freer second layer must win.
 
 
 @dataclass(frozen=True)
 class SingleIndex:
-    """A fitted term. The link keeps its last value beyond the training range of the index."""
+    """A fitted term. With no curve, the link is the line that averages the inputs."""
 
     beta: Vector
-    curve: Tables
-    level: float
+    curve: Tables | None = None
+    level: float = 0.0
+    bandwidth: float = np.inf
 
     def link(self, index: Vector) -> Vector:
-        """The link g at the given values of the index."""
+        """The link g. A learnt one keeps its last value beyond the training range."""
+        if self.curve is None:
+            return index / self.beta.sum()
         return self.level + self.curve(index[None])[0]
 
     def predict(self, inputs: Matrix) -> Vector:
@@ -29,76 +35,83 @@ class SingleIndex:
         return self.link(inputs @ self.beta)
 
 
-def fit_single_index(
-    inputs: Matrix, y: Vector, held_out: Matrix, *, validate_beta: bool = False
-) -> SingleIndex:
+Fitter = Callable[[Matrix, Vector], SingleIndex]
+
+
+def fit_single_index(inputs: Matrix, y: Vector, held_out: Matrix) -> SingleIndex:
     """Minimise ``mean((y - g(inputs @ beta))^2)``, the paper's equation 6, from equal weights.
 
     The bandwidth of g is chosen on the folds in `held_out`, before beta moves and again after.
-    With `validate_beta`, beta stays at equal weights unless moving it helps on those folds: the
-    inputs are near copies of each other, so their contrasts can be all noise.
     """
-    equal = np.full(inputs.shape[1], inputs.shape[1] ** -0.5)
-    bandwidth, equal_error = _choose_bandwidth(inputs, y, equal, held_out)
-    if validate_beta:
-        moved_error = sum(
-            _squared_error(_pursue(inputs[~out], y[~out], equal, bandwidth), inputs[out], y[out])
-            for out in held_out
-        )
-        if not moved_error < equal_error:
-            return _with_link(inputs, y, equal, bandwidth)
-    moved = _pursue(inputs, y, equal, bandwidth)
-    better_bandwidth, _ = _choose_bandwidth(inputs, y, moved.beta, held_out)
-    if better_bandwidth == bandwidth:
-        return moved
-    return _pursue(inputs, y, moved.beta, better_bandwidth)
+    term = SingleIndex(_equal_weights(inputs))
+    for _ in range(2):
+        links = [partial(_with_link, beta=term.beta, bandwidth=h) for h in LINK_BANDWIDTHS]
+        errors = [_held_out_errors(link, inputs, y, held_out).sum() for link in links]
+        if (best := LINK_BANDWIDTHS[np.argmin(errors)]) != term.bandwidth:
+            term = _pursue(inputs, y, beta=term.beta, bandwidth=best)
+    return term
 
 
-def _with_link(inputs: Matrix, y: Vector, beta: Vector, bandwidth: float) -> SingleIndex:
-    level = y.mean()
-    return SingleIndex(beta, local_linear((inputs @ beta)[None], y - level, bandwidth), level)
+def fit_validated_index(predictions: Matrix, y: Vector, held_out: Matrix) -> SingleIndex:
+    """The term over held-out `predictions` of y, given only as much freedom as clearly helps.
+
+    It starts as their average, then tries ever rougher links, then a free beta. The columns are
+    near copies of each other, so without this check g and beta can be fitted to noise alone.
+    """
+    equal = _equal_weights(predictions)
+    links: list[Fitter] = [partial(_with_link, beta=equal, bandwidth=h) for h in LINK_BANDWIDTHS]
+    free = fit_single_index(predictions, y, held_out)
+    candidates = [(link, link(predictions, y)) for link in links]
+    candidates.append((partial(_pursue, beta=equal, bandwidth=free.bandwidth), free))
+
+    chosen, errors = SingleIndex(equal), (y - predictions.mean(axis=1)) ** 2
+    for refit, term in candidates:
+        gains = errors - _held_out_errors(refit, predictions, y, held_out)
+        if gains.mean() > CLEAR_GAIN * gains.std() / np.sqrt(len(y)):
+            chosen, errors = term, errors - gains
+    return chosen
 
 
-def _squared_error(term: SingleIndex, inputs: Matrix, y: Vector) -> float:
-    residuals = y - term.predict(inputs)
-    return float(residuals @ residuals)
+def _equal_weights(inputs: Matrix) -> Vector:
+    return np.full(inputs.shape[1], inputs.shape[1] ** -0.5)
 
 
-def _choose_bandwidth(
-    inputs: Matrix, y: Vector, beta: Vector, held_out: Matrix
-) -> tuple[float, float]:
-    errors = np.zeros(len(LINK_BANDWIDTHS))
+def _held_out_errors(fitter: Fitter, inputs: Matrix, y: Vector, held_out: Matrix) -> Vector:
+    errors = np.zeros(len(y))
     for out in held_out:
-        seen, unseen = (inputs[~out], y[~out]), (inputs[out], y[out])
-        errors += [_squared_error(_with_link(*seen, beta, h), *unseen) for h in LINK_BANDWIDTHS]
-    return LINK_BANDWIDTHS[errors.argmin()], errors.min()
+        errors[out] = (y[out] - fitter(inputs[~out], y[~out]).predict(inputs[out])) ** 2
+    return errors
 
 
-def _pursue(inputs: Matrix, y: Vector, beta: Vector, bandwidth: float) -> SingleIndex:
+def _with_link(inputs: Matrix, y: Vector, *, beta: Vector, bandwidth: float) -> SingleIndex:
+    level = y.mean()
+    curve = local_linear((inputs @ beta)[None], y - level, bandwidth)
+    return SingleIndex(beta, curve, level, bandwidth)
+
+
+def _pursue(inputs: Matrix, y: Vector, *, beta: Vector, bandwidth: float) -> SingleIndex:
     """Alternate the smoother for g with Gauss-Newton steps on beta, halved until they help."""
-    term = _with_link(inputs, y, beta, bandwidth)
-    error = _squared_error(term, inputs, y)
+    term = _with_link(inputs, y, beta=beta, bandwidth=bandwidth)
+    residuals = y - term.predict(inputs)
     centred = inputs - inputs.mean(axis=0)
     for _ in range(MAX_STEPS):
-        index = inputs @ term.beta
-        if np.ptp(index) == 0:
+        index, along, error = inputs @ term.beta, centred @ term.beta, residuals @ residuals
+        if np.ptp(along) == 0:
             break
-        delta = 0.05 * index.std()
+        delta = 0.05 * along.std()
         slopes = (term.link(index + delta) - term.link(index - delta)) / (2 * delta)
-        # The link absorbs any part of a step that only rescales the index.
-        along = centred @ term.beta
-        across = centred - np.outer(along, along @ centred / (along @ along))
-        step = np.linalg.lstsq(slopes[:, None] * across, y - term.link(index), rcond=1e-8)[0]
-        step -= term.beta * (along @ (centred @ step)) / (along @ along)
+        # The link absorbs any part of a step that only rescales the index, so leave that out.
+        rescaling = along @ centred / (along @ along)
+        jacobian = slopes[:, None] * (centred - np.outer(along, rescaling))
+        step = np.linalg.lstsq(jacobian, residuals, rcond=1e-8)[0]
+        step -= term.beta * (rescaling @ step)
         for damping in 0.5 ** np.arange(5):
-            trial_beta = term.beta + damping * step
-            trial = _with_link(inputs, y, trial_beta / np.linalg.norm(trial_beta), bandwidth)
-            trial_error = _squared_error(trial, inputs, y)
-            if trial_error < error:
+            moved = term.beta + damping * step
+            trial = _with_link(inputs, y, beta=moved / np.linalg.norm(moved), bandwidth=bandwidth)
+            trial_residuals = y - trial.predict(inputs)
+            if trial_residuals @ trial_residuals < error:
+                term, residuals = trial, trial_residuals
                 break
-        else:
-            break
-        term, error, gain = trial, trial_error, 1 - trial_error / error
-        if gain < TOLERANCE:
+        if residuals @ residuals >= (1 - TOLERANCE) * error:
             break
     return term

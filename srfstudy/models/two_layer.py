@@ -19,8 +19,9 @@ from srfstudy.core.directions import draw_directions
 from srfstudy.core.folds import held_out_masks
 from srfstudy.core.memory import require_memory
 from srfstudy.core.scaling import fit_scaling
-from srfstudy.core.single_index import fit_single_index
+from srfstudy.core.single_index import fit_single_index, fit_validated_index
 from srfstudy.core.smoothers import Smoother
+from srfstudy.core.threads import one_blas_thread
 from srfstudy.core.validation import cross_fit, search, tuning_plan
 
 BATCH_ROWS = 4096
@@ -54,6 +55,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     def _feature_rule(self) -> tuple[Smoother, Smoother, Sequence[float]]:
         """The smoother, its stand-in while tuning, and the bandwidths to try."""
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X, shape (n_samples, n_features), and the numeric target y."""
         inputs, target = self._prepare(X, y)
@@ -102,7 +104,8 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
 
         self._term = None
         if self.layers == 2:
-            self._term = fit_single_index(stack[:, :, 0], target, held_out, validate_beta=crossed)
+            fit_term = fit_validated_index if crossed else fit_single_index
+            self._term = fit_term(stack[:, :, 0], target, held_out)
 
         self.weights_ = np.concatenate([block.coef[:, 0] for block in self._blocks])
         self.block_weights_ = np.ones(1) if self._term is None else self._term.beta
@@ -113,6 +116,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         """Predicted targets, shape (n_samples,)."""
         return self.link(self.index(X))
 
+    @one_blas_thread()
     def index(self, X: ArrayLike) -> Vector:
         """The argument of the link: the blocks' centred predictions, weighted by beta."""
         inputs = self._checked(X)

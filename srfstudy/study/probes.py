@@ -55,7 +55,7 @@ def directions_and_permutations(
         copies = np.tile(X, (X.shape[1] + 1, 1, 1))
         for column in range(X.shape[1]):
             copies[column, :, column] = rng.permutation(X[:, column])
-        predictions = model.predict(np.vstack(copies)).reshape(len(copies), -1)
+        predictions = model.predict(copies.reshape(-1, X.shape[1])).reshape(len(copies), -1)
         errors = np.array([mse(y, predicted) for predicted in predictions])
         details["permutation"] = errors[:-1] - errors[-1]
     return details

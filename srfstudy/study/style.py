@@ -22,7 +22,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#555555",
     "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
     "grid.color": "#ECECEC",
     "legend.frameon": False,
     "lines.linewidth": 1.6,
