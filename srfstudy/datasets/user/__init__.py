@@ -1,0 +1,1 @@
+"""Reading and checking the table that a user gives to ``srfstudy analyze``."""

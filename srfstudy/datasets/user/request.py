@@ -1,0 +1,68 @@
+"""What a user asks of ``srfstudy analyze``, and the error for what cannot be done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+TASKS = ("auto", "regression", "classification")
+
+
+class TableError(ValueError):
+    """A fault in a user's table or options. The message is one line: the cause and the fix."""
+
+
+def quote(text: str) -> str:
+    """A cell or a name as it appears in a message: on one line, and cut if long."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of ``srfstudy analyze``, which are the notebook's parameters too.
+
+    ``docs/your-data.md`` describes each. Empty text means that an option was not given.
+    """
+
+    file: str = ""
+    target: str = ""
+    task: str = "auto"
+    group: str = ""
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    sensitivity: bool = False
+    predict: str = ""
+    predict_sheet: str = ""
+    predict_skip_rows: int = 0
+    sep: str = ""
+    decimal: str = "."
+    thousands: str = ""
+    encoding: str = "utf-8-sig"
+    skip_rows: int = 0
+    skip_footer: int = 0
+    na: Sequence[str] = ()
+    date_format: Sequence[str] = ()
+    sheet: str = ""
+    max_rows: int = 2000
+    seed: int = 2026
+
+    def __post_init__(self) -> None:
+        if self.task not in TASKS:
+            raise TableError(f"--task must be one of {', '.join(TASKS)}.")
+        if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:
+            raise TableError("--sep must be one character, or 'tab', and not a quote.")
+        if self.decimal not in {".", ","}:
+            raise TableError("--decimal must be '.' or ','.")
+        if self.thousands not in {"", ".", ",", " ", "'"} - {self.decimal}:
+            raise TableError(
+                "--thousands must be a point, comma, space or apostrophe, and not the --decimal."
+            )
+
+    @property
+    def separator(self) -> str:
+        """The character that `sep` stands for."""
+        return "\t" if self.sep in {"tab", r"\t"} else self.sep
+
+    @classmethod
+    def from_names(cls, names: Mapping[str, Any]) -> "Request":
+        """The request that a notebook's variables describe."""
+        return cls(**{field.name: names[field.name] for field in fields(cls)})
