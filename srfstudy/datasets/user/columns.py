@@ -1,7 +1,9 @@
 """What each column holds, and its values. A column that is mostly numbers is never categories."""
 
+import math
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,7 +25,9 @@ _DATE = re.compile(
 # A number as people dress it: 1.234,5  $12  (3.5)  <0.1  45%  12:30, then one with a unit.
 _DIGITS = r"[-+(<>~=' ]*([A-Z]{0,2}[$€£¥₹] ?)?[-.,]?\d[\d.,:'\u2019 ]*([eE][-+]?\d+)?"
 _DRESSED = re.compile(rf"{_DIGITS}[-)%$€£¥₹' ]*")
-_WITH_UNIT = re.compile(rf"([A-Z]{{3}} {_DIGITS}|{_DIGITS}(?!st$|nd$|rd$|th$)[^\d\s-]{{1,8}}[23]?)")
+_WITH_UNIT = re.compile(
+    rf"{_DRESSED.pattern}|[A-Z]{{3}} {_DIGITS}|{_DIGITS}(?!st$|nd$|rd$|th$)[^\d\s-]{{1,8}}[23]?"
+)
 _FEW_LEVELS = 5
 # The typographic minus, and full-width signs; float() reads full-width digits itself.
 _PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
@@ -39,21 +43,20 @@ class ColumnType:
 
 def infer_type(cells: pd.Series, request: Request) -> ColumnType:
     """The type of most of a column's cells, or of most of its distinct cells."""
-    counts = cells.value_counts(sort=False)
-    texts = [text.translate(_PLAIN_SIGNS) for text in counts.index]
+    counts = Counter(_filled(cells))
 
-    def mostly(*patterns: re.Pattern[str]) -> bool:
-        fits = np.array([any(p.fullmatch(text) for p in patterns) for text in texts], bool)
-        return 2 * counts[fits].sum() >= counts.sum() or 2 * fits.sum() > len(fits)
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        fits = [n for text, n in counts.items() if pattern.fullmatch(_plain(text))]
+        return 2 * sum(fits) >= counts.total() or 2 * len(fits) > len(counts)
 
-    if counts.empty:
+    if not counts:
         return ColumnType("number")
-    if all(text.casefold() in _TRUTH for text in counts.index):
+    if all(text.casefold() in _TRUTH for text in counts):
         return ColumnType("boolean")
     if mostly(_DATE):
         return ColumnType("date", _date_format(cells.dropna(), request))
     # A few values with letters, such as 2WD and 4WD, are labels.
-    if mostly(_DRESSED) or (len(counts) > _FEW_LEVELS and mostly(_DRESSED, _WITH_UNIT)):
+    if mostly(_DRESSED) or (len(counts) > _FEW_LEVELS and mostly(_WITH_UNIT)):
         return ColumnType("number")
     return ColumnType("category")
 
@@ -67,15 +70,16 @@ def convert(cells: pd.Series, column: ColumnType, request: Request, otherwise: s
         values = _dates(cells, column.date_format)
     else:
         values = to_numbers(cells, request.decimal, request.thousands)
-        if not request.thousands:
-            _refuse_hidden_thousands(cells[values.notna()], request.decimal)
-    if len(unread := cells[cells.notna() & values.isna()]):
+    if values.count() < len(_filled(cells)):
+        unread = cells[cells.notna() & values.isna()]
         text, row = unread.iloc[0], unread.index[0]
         more = f" (nor are {len(unread) - 1:,} more)" if len(unread) > 1 else ""
         raise TableError(
             f"{quote(text)} in row {row} of column {quote(str(cells.name))} is not a "
             f"{column.kind}{more}. {_advice(cells, column, unread)}{otherwise}."
         )
+    if column.kind == "number" and not request.thousands:
+        _refuse_hidden_thousands(cells, request.decimal)
     return values
 
 
@@ -86,21 +90,30 @@ def to_numbers(cells: pd.Series, decimal: str, thousands: str = "") -> pd.Series
     )
     number = re.compile(rf"[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?")
 
-    def read(text: str) -> float:
-        text = text.translate(_PLAIN_SIGNS)
-        if not number.fullmatch(text):
-            return np.nan
-        return float(text.replace(thousands, "").replace(decimal, "."))
+    def read(cell: object) -> float:
+        if not (isinstance(cell, str) and number.fullmatch(text := _plain(cell))):
+            return math.nan
+        value = float(text.replace(thousands, "").replace(decimal, "."))
+        return value if math.isfinite(value) else math.nan
 
-    values = cells.map(read, na_action="ignore").astype(float)
-    return values.where(np.isfinite(values))
+    return pd.Series(np.fromiter(map(read, cells.tolist()), float), cells.index, name=cells.name)
+
+
+def _filled(cells: pd.Series) -> list[str]:
+    # Lists, not Series: pandas' cost per call would dominate in a table of 5,000 columns.
+    return [cell for cell in cells.tolist() if isinstance(cell, str)]
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else text.translate(_PLAIN_SIGNS)
 
 
 def _refuse_hidden_thousands(cells: pd.Series, decimal: str) -> None:
     """Refuse 950 beside 1.200, where reading the mark as a decimal would reverse their order."""
     grouped = re.compile(rf"-?([1-9]\d{{0,2}}([{decimal}]\d{{3}})?|0)")
-    if not all(grouped.fullmatch(text) for text in cells):
+    if not all(grouped.fullmatch(text) for text in _filled(cells)):
         return
+    cells = cells.dropna()
     is_marked = np.array([decimal in text for text in cells], dtype=bool)
     marked, plain = cells[is_marked], cells[~is_marked & (cells != "0")]
     # Whoever writes 1.200 for a fraction writes 950.000 too.
@@ -119,9 +132,9 @@ def _advice(cells: pd.Series, column: ColumnType, unread: pd.Series) -> str:
     sample = pd.concat([unread.iloc[:1000], cells.dropna().iloc[:1000]])
     if column.kind == "number" and (flags := _notations(sample)):
         return f"Give {' or '.join(flags)}"
-    if unread.nunique() > _FEW_LEVELS:
-        if column.kind == "date":
-            return "Write the dates one way and give it, such as --date-format '%d/%m/%y'"
+    if column.kind == "date" and _DATE.fullmatch(unread.iloc[0]):
+        return "Write the dates one way and give it, such as --date-format '%d/%m/%y'"
+    if column.kind == "number" and unread.nunique() > _FEW_LEVELS:
         return "Write them as plain numbers, without units or symbols"
     gap = f"give --na {quote(unread.iloc[0])} if it means missing"
     if unread.index[0] == cells.index[-1]:
@@ -147,7 +160,10 @@ def _dates(cells: pd.Series, date_format: str) -> pd.Series:
         times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise TableError(f"--date-format {quote(date_format)} is not valid ({error}).") from None
-    return times.dt.tz_localize(None)
+    times = times.dt.tz_localize(None)
+    day_format, has_time, _ = date_format.partition(" %H")
+    # Spreadsheets write midnight as the date alone.
+    return times.fillna(_dates(cells, day_format)) if has_time else times
 
 
 def _date_format(cells: pd.Series, request: Request) -> str:

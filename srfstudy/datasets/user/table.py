@@ -15,8 +15,6 @@ from srfstudy.datasets.user.files import read_rows
 from srfstudy.datasets.user.request import Request, TableError, quote
 from srfstudy.datasets.user.rows import choose_rows, fold_groups
 
-MAX_LEVELS = 30
-
 
 @dataclass(frozen=True, eq=False)
 class UserTable:
@@ -122,30 +120,14 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         raise TableError(f"{quote(target)} is the target, so it cannot be in --drop or --group.")
     uses |= {group: "groups"} if group else {}
 
-    types, values = {}, {}
-    for column in (column for column in names if column not in uses):
-        if column == target:
-            types[column], values[column] = _read_target(cells[column], request)
-            continue
-        is_label = column in categorical
-        types[column] = ColumnType("category") if is_label else infer_type(cells[column], request)
-        otherwise = f", or give --categorical or --drop with {quote(column)}"
-        values[column] = convert(cells[column], types[column], request, otherwise)
-    frame = pd.DataFrame(values)
-    inspection.refuse_totals(frame)
-    if request.task == "auto" and all(column.kind == "category" for column in types.values()):
-        raise TableError(
-            "every column is text. Check --sep and --skip-rows or, if it is a table of "
-            "categories, give --task classification."
-        )
-
+    types, frame = _read_columns(cells.drop(columns=list(uses)), target, categorical, request)
     rows, notes = choose_rows(frame[target], request)
     y, inputs = frame.loc[rows, target], frame.drop(columns=target)
-    for column in inputs:
+    for column, chosen in inputs.loc[rows].items():
         is_text = types[column].kind == "category" and column not in categorical
-        if inputs.loc[rows, column].nunique(dropna=False) == 1:
+        if chosen.nunique(dropna=False) == 1:
             uses[column] = "left out: " + ("constant" if inputs[column].count() else "empty")
-        elif is_text and inspection.is_free_text(inputs.loc[rows, column]):
+        elif is_text and inspection.is_free_text(chosen):
             uses[column] = "left out: an identifier or free text"
             notes.append(
                 f"{quote(column)} looks like an identifier or free text, and is left out. "
@@ -156,14 +138,14 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         reasons = "; ".join(f"{quote(column)} is {use}" for column, use in list(uses.items())[:3])
         raise TableError(f"no input column is left ({reasons or 'it has one column: see --sep'}).")
     if request.sensitivity:
-        _check_simulator_runs(X, y)
+        inspection.check_simulator_runs(X, y)
 
-    counters = [c for c in X if X[c].dtype == float and inspection.is_row_number(inputs[c])]
+    counters = [c for c in X if types[c].kind == "number" and inspection.is_row_number(inputs[c])]
     notes += [
         f"{quote(column)} looks like a row identifier. It is used; give --drop to leave it out."
         for column in counters
     ]
-    notes += _label_notes(frame.loc[rows, [*X, target]], categorical | {target})
+    notes += inspection.label_notes(frame.loc[rows, [*X, target]], categorical | {target})
     # Copies of a row often differ in their identifier alone.
     compared = X.drop(columns=counters) if len(counters) < X.shape[1] else X
     groups, group_notes = fold_groups(compared, cells.loc[rows, group] if group else None)
@@ -172,12 +154,36 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
             "column": names,
             "type": [types[column].kind if column in types else "not read" for column in names],
             "missing": cells.isna().sum().to_numpy(),
-            "distinct": [values.get(column, cells[column]).nunique() for column in names],
+            "distinct": [
+                (frame if column in frame else cells)[column].nunique() for column in names
+            ],
             "use": [{**uses, target: "target"}.get(column, "input") for column in names],
         }
     )
     types = {column: types[column] for column in X}
     return UserTable(name, len(cells), X, y, groups, types, columns, notes + group_notes)
+
+
+def _read_columns(
+    cells: pd.DataFrame, target: str, categorical: set[str], request: Request
+) -> tuple[dict[str, ColumnType], pd.DataFrame]:
+    types, values = {}, {}
+    for column, texts in cells.items():
+        if column == target:
+            types[column], values[column] = _read_target(texts, request)
+            continue
+        is_label = column in categorical
+        types[column] = ColumnType("category") if is_label else infer_type(texts, request)
+        otherwise = f", or give --categorical or --drop with {quote(column)}"
+        values[column] = convert(texts, types[column], request, otherwise)
+    frame = pd.DataFrame(values)
+    inspection.refuse_totals(frame)
+    if request.task == "auto" and all(column.kind == "category" for column in types.values()):
+        raise TableError(
+            "every column is text. Check --sep and --skip-rows or, if it is a table of "
+            "categories, give --task classification."
+        )
+    return types, frame
 
 
 def _read_target(cells: pd.Series, request: Request) -> tuple[ColumnType, pd.Series]:
@@ -194,36 +200,3 @@ def _read_target(cells: pd.Series, request: Request) -> tuple[ColumnType, pd.Ser
     if column.kind == "date":
         raise TableError(f"the target {quote(str(cells.name))} holds dates, not numbers or labels.")
     return column, convert(cells, column, request, ", or give --task classification for labels")
-
-
-def _label_notes(frame: pd.DataFrame, declared: set[str]) -> list[str]:
-    notes = []
-    for name, labels in frame.items():
-        if labels.dtype != object:
-            continue
-        if twins := inspection.near_twins(labels):
-            notes.append(
-                f"{quote(name)} has both {quote(twins[0])} and {quote(twins[1])}. They are kept "
-                "apart; spell them alike if they are one label."
-            )
-        if labels.nunique() > MAX_LEVELS:
-            notes.append(
-                f"{quote(name)} has {labels.nunique():,} labels. Its {MAX_LEVELS - 1} commonest "
-                "are told apart, and the rest share one."
-            )
-        numeric = [label for label in labels.dropna().unique() if label[0].isdigit()]
-        if numeric and name not in declared:
-            notes.append(f"{quote(name)} is read as labels, although it holds {quote(numeric[0])}.")
-    return notes
-
-
-def _check_simulator_runs(X: pd.DataFrame, y: pd.Series) -> None:
-    for name, column in [(y.name, y), *X.items()]:
-        if column.dtype != float:
-            fix = "" if name == y.name else " Give it to --drop."
-            raise TableError(f"--sensitivity needs numbers, and {quote(name)} is not.{fix}")
-        if column.hasnans:
-            raise TableError(
-                f"--sensitivity needs complete rows, and row {column.isna().idxmax()} has no "
-                f"{quote(name)}. Delete the row, or give the column to --drop."
-            )

@@ -70,6 +70,7 @@ SAME = {
     "full-width number": (CLEAN.replace("40.5", "\uff14\uff10\uff0e\uff15", 1), {}),
     "day first": (written(date_format="%d/%m/%Y"), {}),
     "month first": (written(date_format="%m/%d/%Y"), {}),
+    "bare midnight": (written(date_format="%d.%m.%Y %H:%M").replace(" 00:00", "", 3), {}),
     "month name": (written(date_format="%d %b %Y"), {}),
     "target in capitals": (CLEAN, {"target": "PRICE"}),
 }
