@@ -80,6 +80,20 @@ def evaluate(
     return results if details else results.drop(columns="details")
 
 
+def sweep(
+    run: Run,
+    setting: str,
+    values: Sequence[Any],
+    problems: Sequence[Problem],
+    methods: Sequence[str],
+    **options: Any,
+) -> pd.DataFrame:
+    """`evaluate` at each value of an estimator's `setting`, with the mean for scale."""
+    variants = [{setting: value} for value in dict.fromkeys(values)]
+    swept = evaluate(run, problems, methods=methods, variants=variants, **options)
+    return pd.concat([swept, evaluate(run, problems, methods=["Mean"], **options)])
+
+
 def available_datasets(run: Run, names: Iterable[str]) -> dict[str, Dataset]:
     """The real data sets that can be had. The others are reported as not run."""
     found = {}

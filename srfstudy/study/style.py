@@ -3,7 +3,9 @@
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
@@ -22,7 +24,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#555555",
     "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "grid.color": "#ECECEC",
     "legend.frameon": False,
     "lines.linewidth": 1.6,
@@ -42,13 +44,14 @@ def figure(
     return canvas, canvas.subplots(rows, columns, **options)
 
 
-def plain_log_ticks(axis: Any) -> None:
-    """Label a logarithmic axis with ordinary numbers, more densely the shorter it is."""
-    low, high = axis.get_view_interval()
-    if high / low < 3:
-        axis.set_major_locator(mpl.ticker.MaxNLocator(4))
+def plain_log_ticks(axis: Any, *, dense: bool = True) -> None:
+    """Label a logarithmic axis with ordinary numbers; a narrow panel wants them not `dense`."""
+    low, high = sorted(axis.get_view_interval())
+    decades = np.log10(high / low) * (1 if dense else 1.5)
+    if high / low < 4:
+        axis.set_major_locator(mpl.ticker.MaxNLocator(5 if dense else 3))
     else:
-        steps = (1, 2, 5) if high / low < 40 else (1, 3) if high / low < 400 else (1,)
-        axis.set_major_locator(mpl.ticker.LogLocator(subs=steps))
+        steps = (1, 2, 5) if decades < 1.8 else (1, 3) if decades < 2.8 else (1,)
+        axis.set_major_locator(mpl.ticker.LogLocator(subs=steps, numticks=7 if dense else 5))
     axis.set_major_formatter(mpl.ticker.FuncFormatter(lambda value, _: f"{value:,g}"))
     axis.set_minor_locator(mpl.ticker.NullLocator())

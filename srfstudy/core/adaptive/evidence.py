@@ -1,0 +1,108 @@
+"""The evidence of a law of random features, and its gradient, without drawing any feature.
+
+The mean of cos(w.(a - b)) over directions w is known in closed form, and so is the expected
+Gram matrix. Gaussian w give exp(-r^2 / 2), r = |a - b|; Cauchy w give exp(-r). A call costs
+O(n^3) and is only made on a bounded sample of rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
+
+from srfstudy.core.arrays import Matrix, Vector, chunks
+
+STRIP = 96  # Strips of the lower triangle halve the work and stay in the cache.
+LARGEST_EXPONENT = 60.0  # Beyond it exp() heads for denormal numbers, which are slow.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """With K the covariance of the targets t, what follows from L = log N(t; 0, K).
+
+    Attributes
+    ----------
+    dual, precisions : ndarray of shape (n,)
+        K^-1 t, and the diagonal of K^-1.
+    by_coordinates : list of ndarray
+        dL / d(coordinates), for the smooth and the rough family.
+    by_amplitudes : ndarray of shape (2,)
+        dL / d(log amplitude), likewise.
+    by_plain : ndarray
+        dL / d(plain features).
+    """
+
+    dual: Vector
+    precisions: Vector
+    by_coordinates: list[Matrix]
+    by_amplitudes: Vector
+    by_plain: Matrix
+
+
+def _smooth(squared: Matrix) -> tuple[Matrix, Matrix]:
+    """The correlation k and its slope -2 dk / d(r^2), overwriting the squared distances."""
+    np.minimum(squared, 2 * LARGEST_EXPONENT, out=squared)
+    squared *= -0.5
+    correlation = np.exp(squared, out=squared)
+    return correlation, correlation
+
+
+ROUGH = 1
+def _rough(squared: Matrix) -> tuple[Matrix, Matrix]:
+    # The offset smooths the cusp at r = 0, where rounding would otherwise set the slope.
+    distance = np.sqrt(np.clip(squared, 1e-10, LARGEST_EXPONENT**2, out=squared), out=squared)
+    correlation = np.exp(-distance)
+    if ROUGH == 3:
+        distance += 1
+        distance *= correlation
+        return distance, correlation
+    return correlation, np.divide(correlation, distance, out=distance)
+
+
+def evidence(
+    coordinates: list[Matrix], amplitudes: Vector, plain: Matrix, noise: Vector, targets: Vector
+) -> Evidence:
+    """Differentiate the log evidence of `targets`.
+
+    Their covariance is ``plain @ plain.T + diag(noise)`` plus, for the smooth and the rough
+    family, the squared amplitude times the correlation of the family's coordinates. With
+    W = dual dual' - K^-1, any derivative is sum(W * dK) / 2.
+    """
+    n = len(targets)
+    strips = list(chunks(n, STRIP))
+    # LAPACK's upper triangle, in Fortran order, is the lower triangle of this transpose.
+    covariance = blas.dsyrk(1.0, plain.T, trans=1).T
+    kept = []
+    for points, amplitude, profile in zip(coordinates, amplitudes, (_smooth, _rough), strict=True):
+        norms, ones = (points**2).sum(axis=1), np.ones(n)
+        left = np.column_stack([-2 * points, norms, ones])
+        right = np.column_stack([points, ones, norms])
+        kept.append([profile(left[rows] @ right[: rows.stop].T) for rows in strips])
+        for rows, (correlation, _) in zip(strips, kept[-1], strict=True):
+            covariance[rows, : rows.stop] += amplitude**2 * correlation
+    covariance.flat[:: n + 1] += noise
+
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    dual = cho_solve(factor, targets, check_finite=False)
+    inverse = lapack.dpotri(factor[0], overwrite_c=True)[0]
+    precisions = inverse.diagonal().copy()
+    minus_weights = blas.dsyr(-1.0, dual, a=inverse, overwrite_a=True)
+    by_plain = blas.dsymm(-1.0, minus_weights, plain)
+
+    lower = minus_weights.T
+    diagonal = lower.diagonal().sum()
+    for rows in strips:
+        lower[rows, rows] = np.tril(lower[rows, rows], -1)
+    by_coordinates, by_amplitudes = [], []
+    for points, amplitude, parts in zip(coordinates, amplitudes, kept, strict=True):
+        padded = np.column_stack([points, np.ones(n)])
+        sums, total = np.zeros_like(padded), diagonal
+        for rows, (correlation, slope) in zip(strips, parts, strict=True):
+            strip = lower[rows, : rows.stop]
+            total += 2 * np.einsum("ij,ij->", strip, correlation)
+            slope *= strip
+            sums[rows] += slope @ padded[: rows.stop]
+            sums[: rows.stop] += slope.T @ padded[rows]
+        by_coordinates.append(amplitude**2 * (sums[:, -1:] * points - sums[:, :-1]))
+        by_amplitudes.append(-(amplitude**2) * total)
+    return Evidence(dual, precisions, by_coordinates, np.array(by_amplitudes), by_plain)

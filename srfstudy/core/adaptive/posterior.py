@@ -1,0 +1,62 @@
+"""The ridge on drawn features, solved on the smaller side, with its uncertainty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
+
+from srfstudy.core.adaptive.censoring import StandIns
+from srfstudy.core.adaptive.features import Features
+from srfstudy.core.arrays import Matrix, Vector, chunks
+
+N_DRAWS = 24
+BATCH_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """A fitted ridge.
+
+    Column 0 of `coefficients` is the posterior mean. The others are draws of its error, which
+    give a prediction's variance without keeping a training row or a square matrix.
+    """
+
+    features: Features
+    coefficients: Matrix
+    noise: float
+
+    def predict(self, views: Matrix) -> Matrix:
+        """The latent response's mean and variance, noise included; shape (2, n_rows)."""
+        batches = chunks(views.shape[1], BATCH_CELLS // self.features.width)
+        values = np.vstack([self.features(views[:, rows]) @ self.coefficients for rows in batches])
+        return np.array([values[:, 0], self.noise + (values[:, 1:] ** 2).mean(axis=1)])
+
+
+def solve_dual(
+    features: Features,
+    views: Matrix,
+    latent: Vector,
+    stand_ins: StandIns,
+    rng: np.random.Generator,
+) -> tuple[Ridge, Matrix]:
+    """Fit few rows; also return each row's leave-one-out mean and variance, shape (2, n)."""
+    rows, noise = np.arange(len(latent)), features.law.noise
+    design = features(views)
+    gram = blas.dsyrk(1.0, design.T, trans=1)
+    for _ in range(3 if stand_ins.sides.any() else 1):
+        offsets, extra = stand_ins.moments(rows)
+        covariance = gram.copy(order="F")
+        covariance[rows, rows] += noise + extra
+        factor = cho_factor(covariance, overwrite_a=True, check_finite=False)
+        dual = cho_solve(factor, latent + offsets, check_finite=False)
+        precisions = (np.triu(lapack.dtrtri(factor[0])[0]) ** 2).sum(axis=1)
+        margins, variances = offsets - dual / precisions, np.maximum(1 / precisions - extra, noise)
+        stand_ins.update(rows, margins, variances)
+
+    # What the ridge fails to recover of coefficients drawn from the prior is a posterior error.
+    truths = rng.standard_normal((features.width, N_DRAWS))
+    errors = np.sqrt(noise + extra)[:, None] * rng.standard_normal((len(rows), N_DRAWS))
+    recovered = cho_solve(factor, design @ truths + errors, check_finite=False)
+    coefficients = design.T @ np.column_stack([dual, recovered])
+    coefficients[:, 1:] -= truths
+    return Ridge(features, coefficients, noise), np.array([latent + margins, variances])

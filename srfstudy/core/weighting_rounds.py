@@ -1,0 +1,96 @@
+"""The loop that fits an expansion, measures its sensitivities and redraws its frequencies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from srfstudy.core import targeting
+from srfstudy.core.arrays import Matrix, Vector
+from srfstudy.core.expansion import Expansion, fit_expansion, fourier_features
+from srfstudy.core.frequencies import draw_frequencies, input_weights
+from srfstudy.core.input_laws import InputLaw
+from srfstudy.core.sobol import Indices, pair_variances, sobol_indices
+
+MEASURES = ("total", "derivative", "shapley")
+FIRST_OCTAVES = (-1.0, 1.0, 3.0)
+MAX_EXACT_INPUTS = 128  # Per frequency, on average: beyond it the closed forms outweigh the fit.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How frequencies are drawn; `SensitivityRFERegressor` describes each field."""
+
+    n_frequencies: int
+    weighting: str
+    measure: str
+    rule: str
+    targeted_share: float
+    law: InputLaw
+
+
+@dataclass(frozen=True)
+class Round:
+    """An expansion, with the input weights and the groups that its frequencies were drawn by."""
+
+    expansion: Expansion
+    weights: Vector
+    groups: targeting.Groups
+
+
+def weighting_rounds(
+    X: Matrix, y: Vector, recipe: Recipe, rng: np.random.Generator
+) -> Iterator[Round]:
+    """Round 0 on dense frequencies, then without end a round weighted by the one before."""
+    weights = np.ones(X.shape[1])
+    groups: targeting.Groups = {}
+    starts: tuple[float, ...] = FIRST_OCTAVES
+    while True:
+        at_most = int(recipe.targeted_share * recipe.n_frequencies)
+        targeted = targeting.draw_targeted(rng, groups, at_most, X.shape[1])
+        weighted = draw_frequencies(
+            rng, recipe.n_frequencies - len(targeted), weights, weighting=recipe.weighting
+        )
+        expansion = fit_expansion(X, y, np.vstack([weighted, targeted]), starts=starts)
+        yield Round(expansion, weights, groups)
+
+        starts = (expansion.octave,)
+        indices = _steering_indices(expansion, recipe, rng)
+        weights = input_weights(
+            getattr(indices, recipe.measure), indices.total.sum(), rule=recipe.rule
+        )
+        if at_most:
+            groups = _find_groups(X, expansion, indices, recipe.law)
+
+
+def _is_wide(expansion: Expansion) -> bool:
+    return np.count_nonzero(expansion.drawn) > MAX_EXACT_INPUTS * len(expansion.drawn)
+
+
+def _steering_indices(expansion: Expansion, recipe: Recipe, rng: np.random.Generator) -> Indices:
+    frequencies, coefficients = expansion.frequencies, expansion.fit.coefficients
+    if not _is_wide(expansion):
+        shapley = recipe.measure == "shapley"
+        return sobol_indices(frequencies, coefficients, recipe.law, shapley=shapley)
+    # A frequency spread this thinly is nearly linear in each input alone, so the input's
+    # variance times the mean squared slope stands in for every measure.
+    features = fourier_features(recipe.law.sample(rng, (256, frequencies.shape[1])), frequencies)
+    (cosines, sines), (a, b) = np.split(features, 2, axis=1), np.split(coefficients, 2)
+    slopes = (cosines * b - sines * a) @ frequencies
+    variance = np.var(features @ coefficients)
+    total = recipe.law.variance * np.mean(slopes**2, axis=0) / (variance or np.inf)
+    return Indices(variance, np.zeros_like(total), total, total, total)
+
+
+def _find_groups(
+    X: Matrix, expansion: Expansion, indices: Indices, law: InputLaw
+) -> targeting.Groups:
+    residuals = expansion.fit.residuals
+    missed = targeting.missed_by_input(X, residuals)
+    ranking = np.argsort(-(indices.variance * indices.total + missed))
+    among = np.sort(ranking[: targeting.MAX_PAIRED_INPUTS])
+    pairs = targeting.missed_by_pair(X[:, among], residuals)
+    if not _is_wide(expansion):
+        pairs += pair_variances(expansion.frequencies, expansion.fit.coefficients, law, among=among)
+    singles = indices.variance * indices.first_order + missed
+    return targeting.clear_groups(singles, pairs, among, residuals)
