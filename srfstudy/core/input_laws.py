@@ -38,11 +38,21 @@ def _sinc(w: Matrix) -> Matrix:
     return np.divide(np.sin(w), w, out=np.ones_like(w), where=w != 0)
 
 
+def _bell(w: Matrix) -> Matrix:
+    return np.exp(-(w**2) / 2)
+
+
+def _sample_uniform(rng: np.random.Generator, shape: tuple[int, int]) -> Matrix:
+    return rng.uniform(-1, 1, shape)
+
+
+def _sample_gaussian(rng: np.random.Generator, shape: tuple[int, int]) -> Matrix:
+    return rng.standard_normal(shape)
+
+
 LAWS = {
-    "uniform": InputLaw(_sinc, 4 / np.pi**2, 1 / 3, lambda rng, shape: rng.uniform(-1, 1, shape)),
-    "gaussian": InputLaw(
-        lambda w: np.exp(-(w**2) / 2), 1.0, 1.0, lambda rng, shape: rng.standard_normal(shape)
-    ),
+    "uniform": InputLaw(_sinc, 4 / np.pi**2, 1 / 3, _sample_uniform),
+    "gaussian": InputLaw(_bell, 1.0, 1.0, _sample_gaussian),
 }
 
 

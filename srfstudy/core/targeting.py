@@ -18,7 +18,7 @@ MAX_PAIRED_INPUTS = 100
 Groups = dict[tuple[int, ...], float]
 
 
-def _polynomials(X: Matrix, degree: int) -> Matrix:
+def rank_polynomials(X: Matrix, degree: int) -> Matrix:
     """Orthonormal polynomials of each column's ranks, shape (degree, n_rows, n_inputs)."""
     uniform = (2 * rankdata(X, axis=0) - 1) / len(X) - 1
     values = np.moveaxis(legvander(uniform, degree), -1, 0)[1:]
@@ -40,7 +40,7 @@ def missed_by_input(X: Matrix, residuals: Vector) -> Vector:
     """The variance of the residuals that each input clearly explains alone."""
     missed = np.zeros(X.shape[1])
     for columns in chunks(X.shape[1], 16):
-        terms = _polynomials(X[:, columns], SINGLE_DEGREE)
+        terms = rank_polynomials(X[:, columns], SINGLE_DEGREE)
         missed[columns] = _explained(
             residuals @ terms, residuals**2 @ terms**2, len(X), SINGLE_DEGREE * X.shape[1]
         ).sum(axis=0)
@@ -49,7 +49,7 @@ def missed_by_input(X: Matrix, residuals: Vector) -> Vector:
 
 def missed_by_pair(X: Matrix, residuals: Vector) -> Matrix:
     """The variance of the residuals that each product of two inputs clearly explains."""
-    terms = _polynomials(X, PAIR_DEGREE)
+    terms = rank_polynomials(X, PAIR_DEGREE)
     n_tests = PAIR_DEGREE**2 * X.shape[1] * (X.shape[1] - 1) // 2
     missed = np.zeros((X.shape[1], X.shape[1]))
     for left in terms * residuals[:, None]:
