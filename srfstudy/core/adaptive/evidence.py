@@ -47,16 +47,40 @@ def _smooth(squared: Matrix) -> tuple[Matrix, Matrix]:
     return correlation, correlation
 
 
-ROUGH = 1
 def _rough(squared: Matrix) -> tuple[Matrix, Matrix]:
     # The offset smooths the cusp at r = 0, where rounding would otherwise set the slope.
     distance = np.sqrt(np.clip(squared, 1e-10, LARGEST_EXPONENT**2, out=squared), out=squared)
     correlation = np.exp(-distance)
-    if ROUGH == 3:
-        distance += 1
-        distance *= correlation
-        return distance, correlation
     return correlation, np.divide(correlation, distance, out=distance)
+
+
+def _factorise(
+    coordinates: list[Matrix], amplitudes: Vector, plain: Matrix, noise: Vector
+) -> tuple[tuple[Matrix, bool], list[list[tuple[Matrix, Matrix]]]]:
+    """The covariance's Cholesky factor, and each family's strips of correlations and slopes."""
+    n = len(plain)
+    strips = list(chunks(n, STRIP))
+    # LAPACK's upper triangle, in Fortran order, is the lower triangle of this transpose.
+    covariance = blas.dsyrk(1.0, plain.T, trans=1).T
+    kept = []
+    for points, amplitude, profile in zip(coordinates, amplitudes, (_smooth, _rough), strict=True):
+        norms, ones = (points**2).sum(axis=1), np.ones(n)
+        left = np.column_stack([-2 * points, norms, ones])
+        right = np.column_stack([points, ones, norms])
+        kept.append([profile(left[rows] @ right[: rows.stop].T) for rows in strips])
+        for rows, (correlation, _) in zip(strips, kept[-1], strict=True):
+            covariance[rows, : rows.stop] += amplitude**2 * correlation
+    covariance.flat[:: n + 1] += noise
+    return cho_factor(covariance.T, overwrite_a=True, check_finite=False), kept
+
+
+def log_evidence(
+    coordinates: list[Matrix], amplitudes: Vector, plain: Matrix, noise: Vector, targets: Vector
+) -> float:
+    """The value that `evidence` differentiates, up to a constant, at a third of the cost."""
+    factor, _ = _factorise(coordinates, amplitudes, plain, noise)
+    dual = cho_solve(factor, targets, check_finite=False)
+    return float(-targets @ dual / 2 - np.log(factor[0].diagonal()).sum())
 
 
 def evidence(
@@ -70,19 +94,7 @@ def evidence(
     """
     n = len(targets)
     strips = list(chunks(n, STRIP))
-    # LAPACK's upper triangle, in Fortran order, is the lower triangle of this transpose.
-    covariance = blas.dsyrk(1.0, plain.T, trans=1).T
-    kept = []
-    for points, amplitude, profile in zip(coordinates, amplitudes, (_smooth, _rough), strict=True):
-        norms, ones = (points**2).sum(axis=1), np.ones(n)
-        left = np.column_stack([-2 * points, norms, ones])
-        right = np.column_stack([points, ones, norms])
-        kept.append([profile(left[rows] @ right[: rows.stop].T) for rows in strips])
-        for rows, (correlation, _) in zip(strips, kept[-1], strict=True):
-            covariance[rows, : rows.stop] += amplitude**2 * correlation
-    covariance.flat[:: n + 1] += noise
-
-    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    factor, kept = _factorise(coordinates, amplitudes, plain, noise)
     dual = cho_solve(factor, targets, check_finite=False)
     inverse = lapack.dpotri(factor[0], overwrite_c=True)[0]
     precisions = inverse.diagonal().copy()

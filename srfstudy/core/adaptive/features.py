@@ -9,11 +9,11 @@ from scipy.special import chdtri
 
 from srfstudy.core.adaptive.law import LADDER, LINEAR, ROUGH, SMOOTH, Law
 from srfstudy.core.adaptive.warping import blend
-from srfstudy.core.adaptive import evidence
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy.core.arrays import Matrix, Vector, chunks
 
-POWER = 3
-SHARE = 0.5
+FAST_WAVE_BIAS = 3  # The rough family's strata are raised to this power.
+SMOOTH_SHARE = 0.5
+
 
 @dataclass(frozen=True)
 class Features:
@@ -31,15 +31,21 @@ class Features:
     ) -> Self:
         """Draw `count` directions, half for the smooth family and half for the rough."""
         p, n_stretches = law.stretches.shape
-        n_smooth = int(count * SHARE); n_rough = count - n_smooth
+        n_smooth = int(count * SMOOTH_SHARE)
+        n_rough = count - n_smooth
         smooth = law.scales[SMOOTH, :, None] * rng.standard_normal((p, n_smooth))
         smooth += law.stretches @ rng.standard_normal((n_stretches, n_smooth))
         # A heavy-tailed direction is a Gaussian one over a chi variable. The rare fast waves
         # carry the detail, so they are drawn more often than the law says and weighted down.
         strata = (np.arange(n_rough) + 0.5) / n_rough
-        speeds = 1 / np.sqrt(chdtri(evidence.ROUGH, 1 - strata**POWER))
-        rough = law.scales[ROUGH, :, None] * rng.standard_normal((p, n_rough)) * np.minimum(speeds, 1e4)
-        weights = np.append(np.full(n_smooth, 1 / n_smooth), POWER * strata**(POWER - 1) / n_rough)
+        speeds = 1 / np.sqrt(chdtri(1, 1 - strata**FAST_WAVE_BIAS))
+        rough = (
+            law.scales[ROUGH, :, None] * rng.standard_normal((p, n_rough)) * np.minimum(speeds, 1e4)
+        )
+        weights = np.append(
+            np.full(n_smooth, 1 / n_smooth),
+            FAST_WAVE_BIAS * strata ** (FAST_WAVE_BIAS - 1) / n_rough,
+        )
         amplitudes = np.repeat(law.amplitudes, [n_smooth, n_rough]) * np.sqrt(weights)
         return cls(law, warp_shares, agreement, np.hstack([smooth, rough]), amplitudes)
 
@@ -77,7 +83,9 @@ class Features:
         on_axes = _turn(features[:, p : p + 2 * rungs], coefficients[p : p + 2 * rungs])
         slopes[:, self.law.axes] += on_axes.reshape(-1, *self.law.ladder.shape) @ _damp(LADDER)
         drawn = _turn(features[:, -2 * count :], coefficients[-2 * count :])
-        return slopes + drawn @ _damp(self.directions).T
+        for inputs in chunks(p, 256):
+            slopes[:, inputs] += drawn @ _damp(self.directions[inputs]).T
+        return slopes
 
 
 def _turn(waves: Matrix, coefficients: Vector) -> Matrix:

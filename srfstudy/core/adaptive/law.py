@@ -37,15 +37,14 @@ PRIOR_DEVIATIONS = {
     "link": np.array([1.0, 1.5]),
 }
 PER_INPUT = ("exception", "directions", "warp")
-CAUTION = 50
+CAUTION = 50  # The per-input priors tighten by this much for each leading input to a row.
 SPARSITY = 1.0
-ROUGH0 = 1.0
-WARP0 = 0.3
+
 
 def prior_centres(n_inputs: int, n_principal: int) -> Parameters:
     """The most likely parameters before any data, which are also where the climb starts."""
     return {
-        "family": np.log(np.array([1, ROUGH0, 0.3, 0.15]) / np.sqrt(n_inputs)),
+        "family": np.log(np.array([1, 1, 0.3, 0.15]) / np.sqrt(n_inputs)),
         "relevance": np.zeros(n_inputs),
         "exception": np.zeros((4, n_inputs)),
         "amplitude": np.array([0.0, -1.0]),
@@ -55,9 +54,14 @@ def prior_centres(n_inputs: int, n_principal: int) -> Parameters:
         "principal": np.zeros(n_principal),
         "principal_level": np.array(-3.0),
         "warp": np.zeros(n_inputs),
-        "warp_level": np.array(WARP0),
+        "warp_level": np.array(0.3),
         "link": np.array([0.0, 1.5]),
     }
+
+
+def relevance_prices(relevance: Vector) -> Vector:
+    """What singling out each input costs in log prior."""
+    return SPARSITY * np.log(len(relevance) + 1) / 2 * np.log1p(relevance**2)
 
 
 def prior_gradient(parameters: Parameters, inputs_per_row: float) -> Parameters:
@@ -69,7 +73,9 @@ def prior_gradient(parameters: Parameters, inputs_per_row: float) -> Parameters:
     """
     relevance = parameters["relevance"]
     centres = prior_centres(len(relevance), len(parameters["principal"]))
-    gradient = {"relevance": -SPARSITY * np.log(len(relevance) + 1) * relevance / (1 + relevance**2)}
+    gradient = {
+        "relevance": -SPARSITY * np.log(len(relevance) + 1) * relevance / (1 + relevance**2)
+    }
     for name, deviation in PRIOR_DEVIATIONS.items():
         if name in PER_INPUT:
             gradient[name] = -(1 + CAUTION * inputs_per_row) * parameters[name] / deviation**2
@@ -116,6 +122,14 @@ class Law:
         signal = (amplitudes**2).sum() + (scales[LINEAR] ** 2).sum() + (ladder**2).sum()
         noise = np.exp(2 * parameters["noise"]) + 1e-8 + 1e-10 * signal
         return cls(scales, np.hstack([learned, principal]), axes, ladder, amplitudes, float(noise))
+
+    @property
+    def reach(self) -> Vector:
+        """Roughly, the prior variance of the response that each input brings."""
+        smooth = self.scales[SMOOTH] ** 2 + (self.stretches**2).sum(axis=1)
+        reach = self.amplitudes**2 @ [smooth, self.scales[ROUGH] ** 2] + self.scales[LINEAR] ** 2
+        reach[self.axes] += (self.ladder**2).sum(axis=1)
+        return reach
 
     def coordinates(self, inputs: Matrix) -> list[Matrix]:
         """The spaces in which the smooth and the rough directions are isotropic."""

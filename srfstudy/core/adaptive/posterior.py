@@ -1,16 +1,15 @@
-"""The ridge on drawn features, solved on the smaller side, with its uncertainty."""
+"""The ridge on drawn features, solved in the space of the rows, with its uncertainty."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
 
 from srfstudy.core.adaptive.censoring import StandIns
 from srfstudy.core.adaptive.features import Features
-from srfstudy.core.arrays import Matrix, Vector, chunks
+from srfstudy.core.arrays import Matrix, Vector
 
-N_DRAWS = 24
-BATCH_CELLS = 2**20
+N_DRAWS = 64
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,9 @@ class Ridge:
     coefficients: Matrix
     noise: float
 
-    def predict(self, views: Matrix) -> Matrix:
+    def moments(self, design: Matrix) -> Matrix:
         """The latent response's mean and variance, noise included; shape (2, n_rows)."""
-        batches = chunks(views.shape[1], BATCH_CELLS // self.features.width)
-        values = np.vstack([self.features(views[:, rows]) @ self.coefficients for rows in batches])
+        values = design @ self.coefficients
         return np.array([values[:, 0], self.noise + (values[:, 1:] ** 2).mean(axis=1)])
 
 
@@ -38,12 +36,14 @@ def solve_dual(
     latent: Vector,
     stand_ins: StandIns,
     rng: np.random.Generator,
+    *,
+    sweeps: int,
 ) -> tuple[Ridge, Matrix]:
     """Fit few rows; also return each row's leave-one-out mean and variance, shape (2, n)."""
     rows, noise = np.arange(len(latent)), features.law.noise
     design = features(views)
     gram = blas.dsyrk(1.0, design.T, trans=1)
-    for _ in range(3 if stand_ins.sides.any() else 1):
+    for _ in range(sweeps if stand_ins.sides.any() else 1):
         offsets, extra = stand_ins.moments(rows)
         covariance = gram.copy(order="F")
         covariance[rows, rows] += noise + extra

@@ -1,12 +1,19 @@
 """Steer the law of the features by climbing its evidence, in three rounds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from srfstudy.core.adaptive.censoring import StandIns
-from srfstudy.core.adaptive.evidence import evidence
-from srfstudy.core.adaptive.law import Law, Parameters, prior_centres, prior_gradient
+from srfstudy.core.adaptive.evidence import evidence, log_evidence
+from srfstudy.core.adaptive.law import (
+    Law,
+    Parameters,
+    prior_centres,
+    prior_gradient,
+    relevance_prices,
+)
 from srfstudy.core.adaptive.warping import Link, blend
 from srfstudy.core.arrays import Matrix, Vector
 
@@ -15,6 +22,8 @@ OFF = -30.0
 PINS: dict[str, list[tuple[str, object, float]]] = {
     "relevance": [("relevance", ..., 0.0), ("exception", ..., 0.0)],
     "directions": [],
+    "pruning": [],
+    "plateaus": [],
     "principal_axes": [("principal_level", ..., OFF)],
     "rough": [("amplitude", 1, OFF)],
     "axis": [("family", 3, OFF)],
@@ -25,8 +34,12 @@ PACES = {"warp": 0.3, "warp_level": 0.3, "directions": 0.7, "link": 0.5, "decay"
 MAX_DIRECTIONS, MAX_PRINCIPAL, MAX_AXES = 4, 20, 12
 ROWS_PER_WEIGHT = 10  # A learned direction needs this many rows for each of its weights.
 LEADING_GAP = 2.5  # An input leads if its log scale is within this of the largest.
-S0, S1, S2, B0, B1 = 25, 30, 20, 300, 400
-WHITEN = 0.7
+SCREEN_STEPS, SCREEN_ROWS = 25, 300
+SHAPE_STEPS, SHAPE_ROWS = 30, 400
+SETTLE_STEPS, MAX_SETTLE_ROUNDS = 5, 5
+WORTHWHILE_GAIN = 1.5  # In log posterior: less does not earn another round, or keep an input.
+WHITENING = 0.7
+
 
 @dataclass
 class Steering:
@@ -43,10 +56,13 @@ class Steering:
         self.agreement = (raw * scores).mean(axis=0)
         _, singular, axes = np.linalg.svd(raw / np.sqrt(len(raw)), full_matrices=False)
         # Partly whitened: full whitening would let rounding noise in the last axes dominate.
-        self.principal_axes = (axes.T / (singular + 1e-3) ** WHITEN)[:, :MAX_PRINCIPAL]
+        self.principal_axes = (axes.T / (singular + 1e-3) ** WHITENING)[:, :MAX_PRINCIPAL]
         self.parameters = prior_centres(*self.principal_axes.shape)
-        self.leading = np.ones(raw.shape[1], dtype=bool)
+        self.support = np.ptp(raw, axis=0) > 0
+        self.views = self.views * self.support
+        self.leading = self.support.copy()
         self.axes = np.arange(raw.shape[1] if raw.shape[1] <= MAX_AXES else 0)
+        self.left_out = np.zeros((2, len(raw)))
         self._pin()
 
     @property
@@ -57,16 +73,31 @@ class Steering:
     @property
     def link(self) -> Link:
         """The link under the current parameters."""
-        return Link.of(self.y, self.stand_ins.sides, self.parameters["link"])
+        return Link.of(self.y, self.parameters["link"])
 
     @property
     def warp_shares(self) -> Vector:
         """How far each input is moved towards its normal scores."""
         return self.parameters["warp_level"] + self.parameters["warp"]
 
+    def run(self, rng: np.random.Generator, *, advance: Callable[[float], object]) -> int:
+        """Take all the rounds, and return their number."""
+        if not (np.ptp(self.y) > 0 or self.stand_ins.sides.any()):
+            self._keep(np.zeros_like(self.support))
+        self.screen(rng)
+        advance(0.15)
+        self.shape(rng)
+        advance(0.25)
+        self.prune()
+        n_rounds = 2 + self.settle()
+        advance(0.6)
+        return n_rounds
+
     def screen(self, rng: np.random.Generator) -> None:
         """Round 1: find the inputs that lead, and start a few directions among them."""
-        self._climb_on_batches(rng, steps=S0, size=B0, rate=0.35, fixed=("exception",))
+        self._climb_on_batches(
+            rng, steps=SCREEN_STEPS, size=SCREEN_ROWS, rate=0.35, fixed=("exception",)
+        )
         self.leading[:] = False
         self._admit_leaders()
         self.parameters["warp"] *= self.leading
@@ -77,22 +108,68 @@ class Steering:
 
     def shape(self, rng: np.random.Generator) -> None:
         """Round 2: move every parameter, still on small batches."""
-        self._climb_on_batches(rng, steps=S1, size=B1, rate=0.25)
+        self._climb_on_batches(rng, steps=SHAPE_STEPS, size=SHAPE_ROWS, rate=0.25)
         self._admit_leaders()
 
-    def settle(self, rows: Vector, *, steps: int, fixed: tuple[str, ...] = ()) -> None:
-        """Round 3: Rprop on all of `rows`, whose steps shrink to suit nearly noise-free data."""
+    def prune(self) -> None:
+        """Keep the fewest inputs, taken by reach, whose log posterior is close to the best."""
+        if "pruning" in self.without:
+            return
+        law, rows = self.law, np.arange(len(self.y))
+        inputs = blend(self.views, self.warp_shares, self.agreement)[0]
+        offsets, extra = self.stand_ins.moments(rows)
+        targets = self.link.to_latent(self.y) + offsets
+        prices = relevance_prices(np.maximum(self.parameters["relevance"], 0))
+        ranks = np.argsort(np.argsort(-law.reach * self.support, kind="stable"))
+        count, best = int(self.support.sum()), -np.inf
+        while count >= 0:
+            kept = self.support & (ranks < count)
+            masked = inputs * kept
+            score = -prices[kept].sum() + log_evidence(
+                law.coordinates(masked),
+                law.amplitudes,
+                law.plain(masked),
+                law.noise + extra,
+                targets,
+            )
+            best = max(best, score)
+            if score > best - WORTHWHILE_GAIN:
+                chosen = kept
+            elif score < best - 10 * WORTHWHILE_GAIN:
+                break
+            count -= max(1, count // 4)
+        self._keep(chosen)
+
+    def settle(self) -> int:
+        """Rounds of Rprop on all rows, for as long as they pay; returns their number.
+
+        Rprop's steps shrink to suit nearly noise-free data, where Adam's would not.
+        """
+        rows = np.arange(len(self.y))
         strides = {name: 0.12 * PACES.get(name, 1.0) for name in self.parameters}
         last = dict.fromkeys(self.parameters, 0.0)
-        for _ in range(steps):
-            for name, slope in self.gradient(rows).items():
-                if name not in fixed:
+        slopes = self.gradient(rows)
+        for n_rounds in range(1, MAX_SETTLE_ROUNDS + 1):
+            gain = 0.0
+            for _ in range(SETTLE_STEPS):
+                for name, slope in slopes.items():
                     agreement = np.sign(slope) * last[name]
                     growth = np.where(agreement > 0, 1.3, np.where(agreement < 0, 0.5, 1.0))
                     strides[name] = np.minimum(strides[name] * growth, 0.5)
                     last[name] = np.sign(slope) * (agreement >= 0)
-                    self.parameters[name] += strides[name] * last[name]
-            self._pin()
+                before = self.parameters
+                self.parameters = {
+                    name: np.array(value + strides[name] * last[name])
+                    for name, value in before.items()
+                }
+                self._pin()
+                earlier, slopes = slopes, self.gradient(rows)
+                # The trapezoid rule, since censored rows give a gradient but no cheap value.
+                for name, value in self.parameters.items():
+                    gain += np.sum((value - before[name]) * (earlier[name] + slopes[name])) / 2
+            if n_rounds > 1 and gain < WORTHWHILE_GAIN:
+                break
+        return n_rounds
 
     def gradient(self, rows: Vector) -> Parameters:
         """The gradient of the log posterior on `rows`; also refreshes their stand-ins."""
@@ -104,7 +181,9 @@ class Steering:
             law.coordinates(inputs), law.amplitudes, plain, law.noise + extra, latent + offsets
         )
         variances = np.maximum(1 / found.precisions - extra, law.noise)
-        self.stand_ins.update(rows, offsets - found.dual / found.precisions, variances)
+        margins = offsets - found.dual / found.precisions
+        self.stand_ins.update(rows, margins, variances)
+        self.left_out[:, rows] = latent + margins, variances
 
         n_directions = self.parameters["directions"].shape[1]
         gradient, by_inputs = law.pull_back(found, inputs, plain, n_directions)
@@ -115,7 +194,7 @@ class Steering:
         )
         gradient["link"], exact = np.zeros(2), y[self.stand_ins.sides[rows] == 0]
         for entry, nudge in enumerate(1e-5 * np.eye(2)):
-            moved = Link.of(self.y, self.stand_ins.sides, self.parameters["link"] + nudge)
+            moved = Link.of(self.y, self.parameters["link"] + nudge)
             stretch = (moved.log_slope(exact) - link.log_slope(exact)).sum()
             gradient["link"][entry] = (stretch - found.dual @ (moved.to_latent(y) - latent)) / 1e-5
 
@@ -149,6 +228,11 @@ class Steering:
                     move = means[name] / (1 - 0.7**step) / typical
                     self.parameters[name] += pace * PACES.get(name, 1.0) * move
             self._pin()
+
+    def _keep(self, inputs: Vector) -> None:
+        self.support = inputs
+        self.leading &= inputs
+        self.views = self.views * inputs
 
     def _admit_leaders(self) -> None:
         relevance = self.parameters["relevance"]

@@ -1,6 +1,6 @@
 """Monotone maps of the inputs and of the target, whose shapes the evidence chooses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -91,19 +91,23 @@ class Link:
     width: float
     mean: float
     scale: float
-    floor: float
-    ceiling: float
+    floor: float = -np.inf
+    ceiling: float = np.inf
 
     @classmethod
-    def of(cls, y: Vector, sides: Vector, shape: Vector) -> Self:
-        """The link of this `shape` for targets `y`, whose plateaus `sides` marks."""
+    def of(cls, y: Vector, shape: Vector) -> Self:
+        """The link of this `shape` for targets `y`."""
         # The least width stops the likelihood from growing without bound on tied targets.
         centre, width = 2 * shape[0], np.exp(max(shape[1], -2.5))
         bent = np.arcsinh((y - centre) / width)
+        return cls(centre, width, bent.mean(), float(spread(bent)))
+
+    def bounded(self, y: Vector, sides: Vector) -> Self:
+        """This link, kept near the range of `y` and within the plateaus that `sides` marks."""
         reach = TARGET_REACH * np.ptp(y)
         floor = y.min() - (0 if (sides < 0).any() else reach)
         ceiling = y.max() + (0 if (sides > 0).any() else reach)
-        return cls(centre, width, bent.mean(), float(spread(bent)), floor, ceiling)
+        return replace(self, floor=floor, ceiling=ceiling)
 
     def to_latent(self, y: Vector) -> Vector:
         """Targets on the latent scale."""
