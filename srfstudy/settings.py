@@ -6,6 +6,7 @@ machine path or address ends up in an executed notebook.
 
 import os
 from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         """Read the settings; a variable that is not set keeps its default."""
-        values = {}
+        values: dict[str, Any] = {}
         for field in fields(cls):
             text = os.environ.get(f"SRFSTUDY_{field.name.upper()}")
             if text is not None:
-                kind = type(field.default)
+                kind: type = type(field.default)
                 values[field.name] = text.lower() in {"1", "true"} if kind is bool else kind(text)
         return cls(**values)
 

@@ -8,6 +8,7 @@ import numpy as np
 from srfstudy.core.arrays import Matrix, Vector, chunks
 from srfstudy.core.ridge import dual_ridge, primal_ridge
 from srfstudy.core.smoothers import Curves, Smoother
+from srfstudy.core.threads import map_on_threads
 
 SLAB_DIRECTIONS = 400  # With a few hundred rows, a slab then stays in the processor's cache.
 SLAB_ROWS = 1024
@@ -62,12 +63,16 @@ def fit_block(
     (n, p), n_directions = X.shape, len(directions)
     penalties = n * n_directions * ridges / p
     keep = n <= n_directions and n * n_directions <= KEPT_VALUES
-    curves, kept = [], []
-    for part in chunks(n_directions, min(SLAB_DIRECTIONS, max(32, SLAB_VALUES // n))):
+    parts = list(chunks(n_directions, min(SLAB_DIRECTIONS, max(32, SLAB_VALUES // n))))
+
+    def learn(part: slice) -> tuple[Curves, Matrix | None]:
         projections = directions[part] @ X.T
-        curves.append((part, smoother(projections, y, bandwidth)))
-        if keep:
-            kept.append(curves[-1][1](projections))
+        curve = smoother(projections, y, bandwidth)
+        return curve, curve(projections) if keep else None
+
+    learnt = list(map_on_threads(learn, parts, size=n))
+    curves = [(part, curve) for part, (curve, _) in zip(parts, learnt, strict=True)]
+    kept = [slab for _, slab in learnt if slab is not None]
 
     def by_direction() -> Iterator[Matrix]:
         for slab in kept or _slabs(directions, curves, X):
@@ -94,4 +99,8 @@ def block_bytes(n_samples: int, n_directions: int) -> int:
 
 
 def _slabs(directions: Matrix, curves: list[tuple[slice, Curves]], X: Matrix) -> Iterator[Matrix]:
-    return (curve(directions[part].astype(X.dtype, copy=False) @ X.T) for part, curve in curves)
+    def slab(pair: tuple[slice, Curves]) -> Matrix:
+        part, curve = pair
+        return curve(directions[part].astype(X.dtype, copy=False) @ X.T)
+
+    return map_on_threads(slab, curves, size=len(X))

@@ -5,14 +5,19 @@ then several times slower on many threads than on one.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import scipy.linalg  # noqa: F401  Loads scipy's BLAS, so that the controller finds it.
 from threadpoolctl import ThreadpoolController
 
+from srfstudy.core.arrays import chunks
+
 SMALLEST_THREADED_SIZE = 800
+MOST_POOL_THREADS = 8  # Each holds a result in memory.
 
 _lock = threading.Lock()
 _users = 0  # The limit is process-wide, so the last of several Python threads restores it.
@@ -59,3 +64,19 @@ def threads_for(size: int) -> Iterator[None]:
     finally:
         if lifted:
             _set_threads(one=True)
+
+
+def map_on_threads(function: Callable[[Any], Any], items: Sequence, *, size: int) -> Iterator[Any]:
+    """Inside `one_blas_thread`, `map` on the user's threads if each item has a large `size`.
+
+    Results come in waves, so the pool is idle while the caller gives those threads to BLAS.
+    """
+    with _lock:
+        shared = size >= SMALLEST_THREADED_SIZE and _users == 1
+        n_threads = min(len(items), MOST_POOL_THREADS, *_allowed) if shared else 1
+    if n_threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        for wave in chunks(len(items), n_threads):
+            yield from list(pool.map(function, items[wave]))

@@ -19,6 +19,7 @@ RELATIVE_RIDGES = np.logspace(3, -12, 31)
 # The penalty grows with N, so the best ridge hardly depends on it: this many stand in for all.
 TUNING_DIRECTIONS = 1200
 ENOUGH_HELD_OUT_ROWS = 600
+TUNING_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,15 @@ class Search:
         return float(self.bandwidths[row]), float(self.ridges[row, column])
 
 
-def tuning_plan(blocks: Sequence[Matrix], held_out: Matrix) -> tuple[list[Matrix], Matrix]:
-    """The leading blocks and the folds that are enough to tune on."""
+def tuning_plan(
+    blocks: Sequence[Matrix], held_out: Matrix, rng: np.random.Generator
+) -> tuple[list[Matrix], Vector, Matrix]:
+    """The leading blocks, the rows, and those rows' folds, that are enough to tune on."""
+    rows = np.sort(rng.permutation(held_out.shape[1])[:TUNING_ROWS])
+    held_out = held_out[:, rows]
     n_blocks = max(1, TUNING_DIRECTIONS // len(blocks[0]))
     n_folds = np.searchsorted(held_out.sum(axis=1).cumsum(), ENOUGH_HELD_OUT_ROWS) + 1
-    return [block[:TUNING_DIRECTIONS] for block in blocks[:n_blocks]], held_out[:n_folds]
+    return [block[:TUNING_DIRECTIONS] for block in blocks[:n_blocks]], rows, held_out[:n_folds]
 
 
 def cross_fit(

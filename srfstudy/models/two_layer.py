@@ -70,7 +70,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         crossed = self.layers == 2 and (
             tuned if self.stacking == "auto" else self.stacking == "cross_fitted"
         )
-        few_blocks, few_folds = tuning_plan(blocks, held_out)
+        few_blocks, few_rows, few_folds = tuning_plan(blocks, held_out, rng)
         work = self.n_directions * (1 + crossed * len(held_out))
         work += tuned * len(bandwidths) * len(few_folds) * sum(map(len, few_blocks))
 
@@ -83,7 +83,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
             self.bandwidth_, self.ridge_ = bandwidths[0], ridge
             if tuned:
                 self.search_ = search(
-                    few_blocks, inputs, target, few_folds,
+                    few_blocks, inputs[few_rows], target[few_rows], few_folds,
                     smoother=stand_in, bandwidths=bandwidths, ridge=ridge, advance=advance,
                 )  # fmt: skip
                 self.bandwidth_, self.ridge_ = self.search_.best

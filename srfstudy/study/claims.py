@@ -196,7 +196,8 @@ def _omitted_checks() -> list[Claim]:
                Comparison("Random Forest / Mean, MSE, grouped Song", forest.but(split="grouped"),
                           mean.but(split="grouped"), ALIKE[0], inf)], headline=True),
         Claim("control", OUR_CHECK, "With 10 inputs, the indices do find the active ones.",
-              _indices(["Fixpos", "Ranpos"], "Ranran", p=10) + _indices(["Maxmin"], "Ranmin", p=10)),
+              _indices(["Fixpos", "Ranpos"], "Ranran", p=10)
+              + _indices(["Maxmin"], "Ranmin", p=10)),
     ]
 # fmt: on
 

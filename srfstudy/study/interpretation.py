@@ -1,4 +1,4 @@
-"""The paper's Figure 2: do the heaviest directions point at the active inputs?"""
+"""The paper's Figure 2: whether the heaviest directions point at the active inputs."""
 
 import numpy as np
 import pandas as pd

@@ -11,7 +11,9 @@ X, y = simulate("c", 400, n_inputs=4, random_state=0)
 
 
 def test_relu_i_is_equation_2():
-    model = ReLURegressor(1, 200, ridge=1e-3, scaling="none", random_state=0).fit(X[:100] + 1, y[:100])
+    model = ReLURegressor(1, 200, ridge=1e-3, scaling="none", random_state=0).fit(
+        X[:100] + 1, y[:100]
+    )
     features = np.maximum((X + 1) @ model.directions_.T, 0)
     direct = Ridge(100 * 200 * 1e-3 / 4).fit(features[:100], y[:100])
     assert_allclose(model.predict(X + 1), direct.predict(features), atol=1e-3)

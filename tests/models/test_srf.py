@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 import srfstudy
 from srfstudy import SRFRegressor
@@ -150,3 +151,20 @@ def test_an_install_with_nowhere_to_cache_compiled_code(tmp_path):
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     code = f"import srfstudy; assert srfstudy.__file__.startswith({str(copy)!r}); {FIT}"
     run_python(code, cwd=tmp_path, env=os.environ | nowhere)
+
+
+def test_threads_change_no_prediction():
+    X, y = simulate("c", 900, n_inputs=5, random_state=0)
+    model = SRFRegressor(layers=1, n_directions=1000, bandwidth=0.4, ridge=0.1, random_state=0)
+    predictions = []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            predictions.append(model.fit(X, y).predict(X))
+    assert_allclose(*predictions, rtol=1e-8)
+
+
+def test_a_long_table_is_tuned_on_a_sample(monkeypatch):
+    monkeypatch.setattr("srfstudy.core.validation.TUNING_ROWS", 200)
+    X, y = simulate("c", 1500, n_inputs=4, random_state=0)
+    model = SRFRegressor(n_directions=200, n_blocks=2, random_state=0).fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.9

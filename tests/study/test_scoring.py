@@ -64,7 +64,9 @@ def test_the_table_sets_ours_beside_the_papers_and_says_what_is_missing():
     assert table.loc["SRF-I", ("(a)", "ours")].startswith("<b>2.00</b>")
     assert ">12.89<" in table.loc["SRF-I", ("(a)", "paper")]
     assert table.loc["Mean", ("(a)", "paper")] == ""
-    assert table.loc["NN-1", ("(a)", "ours")] == table.loc["SRF-I", ("(b)", "ours")] == tables.NOT_RUN
+    assert (
+        table.loc["NN-1", ("(a)", "ours")] == table.loc["SRF-I", ("(b)", "ours")] == tables.NOT_RUN
+    )
 
 
 def test_only_markup_is_left_as_html():

@@ -85,7 +85,9 @@ def test_changed_data_and_unwatchable_code_are_not_served():
 
     assert [outcome(score, y).cached for y in ([1.0], [1.0], [2.0])] == [False, True, False]
     for factor in (1, 2):
-        assert outcome(lambda y, factor=factor: {"y": factor * y[0]}, [3]).rows == [{"y": 3 * factor}]
+        assert outcome(lambda y, factor=factor: {"y": factor * y[0]}, [3]).rows == [
+            {"y": 3 * factor}
+        ]
 
 
 def test_a_worker_with_other_code_is_refused():
