@@ -9,6 +9,7 @@ from srfstudy.core.arrays import Matrix, Vector, chunks
 from srfstudy.core.leave_one_out import BATCH_ROWS, RidgeFit, RidgePath
 
 LOWEST_OCTAVE, HIGHEST_OCTAVE = -3, 5
+SMALLEST_GAIN = 0.01
 
 
 def fourier_features(X: Matrix, frequencies: Matrix) -> Matrix:
@@ -30,7 +31,7 @@ class Expansion:
     """A fitted expansion. Its frequencies are those drawn, times ``2 ** octave``."""
 
     drawn: Matrix
-    octave: float
+    octave: int
     fit: RidgeFit
 
     @property
@@ -47,23 +48,17 @@ class Expansion:
         return values + self.fit.intercept
 
 
-def fit_expansion(
-    X: Matrix, y: Vector, drawn: Matrix, *, starts: tuple[float, ...], step: float = 1.0
-) -> Expansion:
+def fit_expansion(X: Matrix, y: Vector, drawn: Matrix, *, starts: tuple[int, ...]) -> Expansion:
     """Fit on the frequencies `drawn`, choosing their scale and the ridge by leave-one-out.
 
-    Each scale costs an eigendecomposition, so the search walks downhill, `step` octaves at a
-    time, from the best of the octaves in `starts`.
+    Each scale costs an eigendecomposition, so the search walks downhill from the best of the
+    octaves in `starts`, and stops where the ground is flat.
     """
-    fits: dict[float, RidgeFit] = {}
-    candidates = list(starts)
-    while candidates:
-        for octave in candidates:
+    fits = {octave: ridge_path(X, drawn * 2.0**octave).best_fit(y) for octave in starts}
+    best = min(fits, key=lambda octave: fits[octave].error)
+    for step in (1, -1):
+        while LOWEST_OCTAVE <= (octave := best + step) <= HIGHEST_OCTAVE and octave not in fits:
             fits[octave] = ridge_path(X, drawn * 2.0**octave).best_fit(y)
-        best = min(fits, key=lambda octave: fits[octave].error)
-        candidates = [
-            octave
-            for octave in (best - step, best + step)
-            if LOWEST_OCTAVE <= octave <= HIGHEST_OCTAVE and octave not in fits
-        ][:1]
+            if fits[octave].error < (1 - SMALLEST_GAIN) * fits[best].error:
+                best = octave
     return Expansion(drawn, best, fits[best])

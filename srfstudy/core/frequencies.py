@@ -10,18 +10,20 @@ FLOOR = 0.1  # Over the number of inputs: lets an input that was dropped by mist
 SMALLEST_WEIGHT = 1e-12
 
 
-def input_weights(measure: Vector, mean_dimension: float, *, rule: str = "root") -> Vector:
+def input_weights(
+    measure: Vector, mean_dimension: float, *, rule: str = "root", floored: bool = True
+) -> Vector:
     """The weight rho of each input, in (0, 1].
 
     `measure` sets the inputs' shares and `mean_dimension`, the sum of the total indices, sets
-    the sum of the weights. ``"root"`` shares by the square root and has a floor; ``"plain"``
+    the sum of the weights. ``"root"`` shares by the square root and, if `floored`, has a floor; ``"plain"``
     is rho = T for the total indices T; ``"printed"`` is 1 - T.
     """
     shares = np.sqrt(measure) if rule == "root" else measure
     if not shares.any():
         shares = np.ones(len(measure))
     weights = max(mean_dimension, 1) * shares / shares.sum()
-    floor = FLOOR / len(measure) if rule == "root" else SMALLEST_WEIGHT
+    floor = FLOOR / len(measure) if floored and rule == "root" else SMALLEST_WEIGHT
     return np.clip(1 - weights if rule == "printed" else weights, floor, 1)
 
 

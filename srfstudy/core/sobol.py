@@ -62,17 +62,19 @@ def _terms(frequencies: Matrix, coefficients: Matrix, law: InputLaw) -> Iterator
     for k in np.flatnonzero(used.any(axis=0)):
         inputs = np.flatnonzero(used[:, k])
         partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
-        others = phi[:, partners][~used[:, k]].prod(axis=0)
+        their_phi = phi[:, partners]
+        others = their_phi[~used[:, k]].prod(axis=0)
         others[0] /= 2  # (k, l) stands for (l, k) as well, except where l = k.
-        aa = cosines[..., [k]] * cosines[..., partners] * others
-        bb = sines[..., [k]] * sines[..., partners] * others
-        own, theirs = W[inputs, k, None], W[np.ix_(inputs, partners)]
-        signed = np.hstack([theirs, -theirs])
+        aa = cosines[..., k, None] * cosines[..., partners] * others
+        bb = sines[..., k, None] * sines[..., partners] * others
+        own, theirs = W[inputs, k, None], W[inputs][:, partners]
+        signed = np.concatenate([theirs, -theirs], axis=1)
+        Q = phi[inputs, k, None] * their_phi[inputs]
         yield _Terms(
             inputs,
             c=np.concatenate([aa - bb, aa + bb], axis=-1),
             J=law.characteristic(own + signed),
-            Q=np.tile(phi[inputs, k, None] * phi[np.ix_(inputs, partners)], 2),
+            Q=np.concatenate([Q, Q], axis=1),
             slopes=-own * signed,
         )
 
@@ -133,8 +135,11 @@ def pair_variances(
     The result is symmetric with a zero diagonal. Dense frequencies cost O(K^2 len(among)^2).
     """
     variances = np.zeros((len(among), len(among)))
+    is_among = np.isin(np.arange(frequencies.shape[1]), among)
     for terms in _terms(frequencies, coefficients, law):
-        chosen = np.isin(terms.inputs, among)
+        chosen = is_among[terms.inputs]
+        if chosen.sum() < 2:
+            continue
         places = np.searchsorted(among, terms.inputs[chosen])
         Q, D = terms.Q[chosen], (terms.J - terms.Q)[chosen]
         left = D * _products_before(Q)

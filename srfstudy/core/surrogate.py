@@ -1,19 +1,17 @@
 """Run the weighting rounds on some rows, judge them on the rest, and refit the best on all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from srfstudy.core.arrays import Matrix, Vector
-from srfstudy.core.expansion import Expansion, fit_expansion, ridge_path
+from srfstudy.core.expansion import Expansion, ridge_path
 from srfstudy.core.leave_one_out import BATCH_ROWS, RIDGES, RidgeFit
 from srfstudy.core.weighting_rounds import Recipe, Round, weighting_rounds
 
 HELD_OUT_SHARE = 0.15
 MAX_LEARNING_ROWS = 12_000  # Beyond it only the last solve grows with the rows.
-MAX_SEARCHED_ROWS = 4_000  # Beyond it the last solve keeps the scale of its round.
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def fit_surrogate(
     learning = np.sort(splitter.permutation(np.flatnonzero(~held_out))[:MAX_LEARNING_ROWS])
     X_held, y_held = X[held_out], y[held_out]
     rounds, errors = [], []
-    for stage in islice(weighting_rounds(X[learning], y[learning], recipe, drawer), n_rounds + 1):
+    for stage in weighting_rounds(X[learning], y[learning], recipe, n_rounds, drawer):
         rounds.append(stage)
         fit = stage.expansion.fit
         residuals = y_held - stage.expansion.predict(X_held) if n_rounds else fit.residuals
@@ -64,11 +62,8 @@ def fit_surrogate(
 
     best = int(np.argmin(errors))
     expansion = rounds[best].expansion
-    if len(X) > max(len(learning), MAX_SEARCHED_ROWS):
-        fit = ridge_path(X, expansion.frequencies).best_fit(y)
-        expansion = Expansion(expansion.drawn, expansion.octave, fit)
-    elif len(X) > len(learning):
-        expansion = fit_expansion(X, y, expansion.drawn, starts=(expansion.octave,))
+    if len(X) > len(learning):
+        expansion = replace(expansion, fit=ridge_path(X, expansion.frequencies).best_fit(y))
     advance()
     return Surrogate(rounds, np.array(errors), best, expansion)
 
@@ -76,7 +71,7 @@ def fit_surrogate(
 def constant_surrogate(X: Matrix, y: Vector, recipe: Recipe, n_rounds: int) -> Surrogate:
     """The mean of y in the form of a surrogate, for when y or all of X is constant."""
     fit = RidgeFit(np.zeros(2 * recipe.n_frequencies), y.mean(), 1.0, y - y.mean())
-    expansion = Expansion(np.zeros((recipe.n_frequencies, X.shape[1])), 0.0, fit)
+    expansion = Expansion(np.zeros((recipe.n_frequencies, X.shape[1])), 0, fit)
     rounds = [Round(expansion, np.ones(X.shape[1]), {})] * (n_rounds + 1)
     return Surrogate(rounds, np.full(n_rounds + 1, fit.error), 0, expansion)
 

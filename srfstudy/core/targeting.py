@@ -14,6 +14,7 @@ from srfstudy.core.arrays import Matrix, Vector, chunks
 SINGLE_DEGREE, PAIR_DEGREE = 6, 2
 FREQUENCIES_PER_GROUP = 12
 MAX_PAIRED_INPUTS = 100
+BAND = (0.3, 2.7)  # The sizes of a single input's frequencies, where weighted ones have length 1.
 
 Groups = dict[tuple[int, ...], float]
 
@@ -68,16 +69,20 @@ def clear_groups(singles: Vector, pairs: Matrix, among: Vector, residuals: Vecto
 
 
 def draw_targeted(rng: np.random.Generator, groups: Groups, at_most: int, n_inputs: int) -> Matrix:
-    """Up to `at_most` frequencies that each use one group, with E|w|^2 = 1.
+    """Up to `at_most` frequencies that each use one group.
 
     Groups get frequencies by turns, larger variances more often, so that luck starves none.
+    A group's few frequencies are stratified over a band: Gaussian ones would crowd near zero,
+    where they all give the same features.
     """
-    members = list(groups)
     turns = np.arange(FREQUENCIES_PER_GROUP) + 0.5
     priority = np.array(list(groups.values()))[:, None] ** 0.25 / turns
     chosen = np.argsort(-priority, axis=None, kind="stable")[:at_most] // FREQUENCIES_PER_GROUP
     frequencies = np.zeros((len(chosen), n_inputs))
-    for frequency, group in zip(frequencies, chosen, strict=True):
-        inputs = list(members[group])
-        frequency[inputs] = rng.standard_normal(len(inputs)) / np.sqrt(len(inputs))
+    for place, inputs in enumerate(groups):
+        rows = np.flatnonzero(chosen == place)
+        for position, column in enumerate(inputs):
+            strata = (rng.permutation(len(rows)) + rng.random(len(rows))) / len(rows)
+            signs = (-1) ** (position * np.arange(len(rows)))  # Sums and differences by turns.
+            frequencies[rows, column] = signs * np.interp(strata, [0, 1], BAND) / len(inputs)
     return frequencies

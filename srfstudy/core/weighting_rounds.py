@@ -13,8 +13,10 @@ from srfstudy.core.input_laws import InputLaw
 from srfstudy.core.sobol import Indices, pair_variances, sobol_indices
 
 MEASURES = ("total", "derivative", "shapley")
-FIRST_OCTAVES = (-1.0, 1.0, 3.0)
+FIRST_OCTAVES = (-3, 0, 3)
+TINY_SHARE = 1e-4
 MAX_EXACT_INPUTS = 128  # Per frequency, on average: beyond it the closed forms outweigh the fit.
+MAX_INPUTS_FOR_PAIRS = 12  # Likewise for the variances of pairs, which cost its square.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,37 +41,44 @@ class Round:
 
 
 def weighting_rounds(
-    X: Matrix, y: Vector, recipe: Recipe, rng: np.random.Generator
+    X: Matrix, y: Vector, recipe: Recipe, n_rounds: int, rng: np.random.Generator
 ) -> Iterator[Round]:
-    """Round 0 on dense frequencies, then without end a round weighted by the one before."""
+    """Round 0 on dense frequencies, then `n_rounds` that are each weighted by the one before."""
     weights = np.ones(X.shape[1])
     groups: targeting.Groups = {}
-    starts: tuple[float, ...] = FIRST_OCTAVES
-    while True:
-        at_most = int(recipe.targeted_share * recipe.n_frequencies)
+    starts: tuple[int, ...] = FIRST_OCTAVES
+    at_most = int(recipe.targeted_share * recipe.n_frequencies)
+    for remaining in range(n_rounds, -1, -1):
         targeted = targeting.draw_targeted(rng, groups, at_most, X.shape[1])
         weighted = draw_frequencies(
             rng, recipe.n_frequencies - len(targeted), weights, weighting=recipe.weighting
         )
         expansion = fit_expansion(X, y, np.vstack([weighted, targeted]), starts=starts)
         yield Round(expansion, weights, groups)
+        if not remaining:
+            return
 
-        starts = (expansion.octave,)
+        # Dense frequencies often settle for a trend, at a scale too low for sparse ones.
+        starts = (max(expansion.octave, 0) if remaining == n_rounds else expansion.octave,)
         indices = _steering_indices(expansion, recipe, rng)
+        # A surrogate spreads its own error over idle inputs. Effects that are tiny, and also
+        # below that error, would draw frequencies to themselves and so never fade.
+        phantom = min(expansion.fit.error, TINY_SHARE * float(indices.variance))
+        measure = getattr(indices, recipe.measure) * (indices.variance * indices.total > phantom)
         weights = input_weights(
-            getattr(indices, recipe.measure), indices.total.sum(), rule=recipe.rule
+            measure, indices.total.sum(), rule=recipe.rule, floored=remaining > 1
         )
         if at_most:
-            groups = _find_groups(X, expansion, indices, recipe.law)
+            groups = _find_groups(X, expansion, indices, recipe.law, phantom)
 
 
-def _is_wide(expansion: Expansion) -> bool:
-    return np.count_nonzero(expansion.drawn) > MAX_EXACT_INPUTS * len(expansion.drawn)
+def _inputs_per_frequency(expansion: Expansion) -> float:
+    return np.count_nonzero(expansion.drawn) / len(expansion.drawn)
 
 
 def _steering_indices(expansion: Expansion, recipe: Recipe, rng: np.random.Generator) -> Indices:
     frequencies, coefficients = expansion.frequencies, expansion.fit.coefficients
-    if not _is_wide(expansion):
+    if _inputs_per_frequency(expansion) <= MAX_EXACT_INPUTS:
         shapley = recipe.measure == "shapley"
         return sobol_indices(frequencies, coefficients, recipe.law, shapley=shapley)
     # A frequency spread this thinly is nearly linear in each input alone, so the input's
@@ -83,14 +92,16 @@ def _steering_indices(expansion: Expansion, recipe: Recipe, rng: np.random.Gener
 
 
 def _find_groups(
-    X: Matrix, expansion: Expansion, indices: Indices, law: InputLaw
+    X: Matrix, expansion: Expansion, indices: Indices, law: InputLaw, phantom: float
 ) -> targeting.Groups:
     residuals = expansion.fit.residuals
     missed = targeting.missed_by_input(X, residuals)
     ranking = np.argsort(-(indices.variance * indices.total + missed))
     among = np.sort(ranking[: targeting.MAX_PAIRED_INPUTS])
     pairs = targeting.missed_by_pair(X[:, among], residuals)
-    if not _is_wide(expansion):
-        pairs += pair_variances(expansion.frequencies, expansion.fit.coefficients, law, among=among)
-    singles = indices.variance * indices.first_order + missed
+    if _inputs_per_frequency(expansion) <= MAX_INPUTS_FOR_PAIRS:
+        held = pair_variances(expansion.frequencies, expansion.fit.coefficients, law, among=among)
+        pairs += held * (held > phantom)
+    alone = indices.variance * indices.first_order
+    singles = alone * (alone > phantom) + missed
     return targeting.clear_groups(singles, pairs, among, residuals)
