@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from srfstudy import __version__
+from srfstudy.cli_analyze import analyze
 from srfstudy.runner.catalog import find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
@@ -35,6 +36,9 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="srfstudy")
 def main() -> None:
     """Reproduce the study of supervised random features, or run it on your own table."""
+
+
+main.add_command(analyze)
 
 
 @main.command("reproduce")

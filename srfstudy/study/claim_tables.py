@@ -12,6 +12,7 @@ from srfstudy.study.tables import listing, span
 from srfstudy.study.verdicts import FAILS, HOLDS, NOT_RUN, UNDECIDED
 
 CSS_CLASSES = {HOLDS: "holds", FAILS: "fails", UNDECIDED: "undecided", NOT_RUN: "not-run"}
+WIDEST_INTERVAL = 1e4  # Two or three replications give bounds such as 1e-90.
 READING_NAMES = {"in_sample_verdict": "in-sample SRF-II", "variance_verdict": "noise variance 0.1"}
 
 
@@ -21,6 +22,12 @@ def _needed(row: Any) -> str:
     if np.isinf(row.needs_below):
         return f"above {row.needs_above:.3g}"
     return f"{row.needs_above:.3g} to {row.needs_below:.3g}"
+
+
+def _interval(row: Any) -> str:
+    if pd.isna(row.ratio):
+        return ""
+    return span(row.low, row.high) if row.high < WIDEST_INTERVAL * row.low else "[too wide to tell]"
 
 
 def _second_opinions(row: Any) -> list[str]:
@@ -42,7 +49,7 @@ def plain_table(judged: pd.DataFrame) -> pd.DataFrame:
             "Deciding ratio": row.comparison,
             "Needs": _needed(row),
             "Paper": number(row.published) if pd.notna(row.published) else "",
-            "Ours": f"{number(row.ratio)} {span(row.low, row.high)}" if pd.notna(row.ratio) else "",
+            "Ours": f"{number(row.ratio)} {_interval(row)}" if pd.notna(row.ratio) else "",
             "Verdict": "; ".join([row.verdict, *_second_opinions(row)]),
         }
         for row in judged.itertuples()
@@ -61,7 +68,7 @@ def display_table(judged: pd.DataFrame) -> pd.DataFrame:
             "Its own tables": row.own_tables,
             "Deciding ratio": over(escape(row.comparison), f"needs {_needed(row)}"),
             "Paper": Markup(f'<span class="published">{number(row.published)}</span>'),
-            "Ours": over(number(row.ratio), span(row.low, row.high) * pd.notna(row.ratio)),
+            "Ours": over(number(row.ratio), _interval(row)),
             "Verdict": over(
                 _badge(row.verdict),
                 f"{row.n_alike} of {row.n_comparisons} ratios" * (row.n_comparisons > 1),

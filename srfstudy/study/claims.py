@@ -15,6 +15,7 @@ from srfstudy.study.published import (
     stated_percent,
     title_of,
 )
+from srfstudy.study.tables import listing
 from srfstudy.study.verdicts import Claim, Comparison, Measure
 
 OUR_CHECK = "Our check"
@@ -174,8 +175,8 @@ def _real_data_claims() -> list[Claim]:
         Claim("layers_real", text, "On the other four sets, two layers of random features beat "
               "one.", ratios(DATASETS[1:], LAYERS[:2]), caveat=ROWS),
         *(Claim(f"variables_{name}", "Section 4, Figure 3",
-                f"In {title_of(name)}, these inputs stand out: "
-                f"{', '.join(named_variables(name)) or 'none'}.", _variables(name), caveat=INDICES)
+                f"In {title_of(name)}, {listing(named_variables(name), 'no inputs')} stand out.",
+                _variables(name), caveat=INDICES)
           for name in DATASETS),
     ]
 

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,14 @@ PREVIEW = (
 )
 
 
-class Markup(str):
-    """A table cell that is already HTML. All other text is escaped."""
+@dataclass(frozen=True)
+class Markup:
+    """A table cell that is already HTML. All other text is escaped.
+
+    It is no subclass of `str`, which pandas would turn into plain text.
+    """
+
+    html: str
 
 
 class NotRunError(RuntimeError):
@@ -85,7 +92,7 @@ class Run:
             self.record(not_run={what: reason})
             self.note(Markup(f"<b>{escape(what)}: not run.</b> {escape(reason)}"))
 
-    def note(self, text: str) -> None:
+    def note(self, text: str | Markup) -> None:
         """Show a boxed note."""
         display(HTML(f'<div class="note tex2jax_ignore">{_as_html(text)}</div>'))
 
@@ -101,8 +108,8 @@ class Run:
         """Show a figure above its caption, whatever matplotlib's backend."""
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
-        display(Image(png.getvalue(), alt=str(caption)))
-        display(HTML(f'<p class="caption tex2jax_ignore">{_as_html(caption)}</p>'))
+        display(Image(png.getvalue(), alt=caption))
+        display(HTML(f'<p class="caption tex2jax_ignore">{escape(caption)}</p>'))
 
 
 def number(value: float) -> str:
@@ -134,4 +141,4 @@ def table_html(frame: pd.DataFrame, caption: str) -> str:
 
 
 def _as_html(value: Any) -> str:
-    return value if isinstance(value, Markup) else "" if value is None else escape(str(value))
+    return value.html if isinstance(value, Markup) else "" if value is None else escape(str(value))

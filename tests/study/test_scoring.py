@@ -61,9 +61,9 @@ def test_the_indices_respond_to_planted_weights_and_not_to_random_ones():
 def test_the_table_sets_ours_beside_the_papers_and_says_what_is_missing():
     results = pd.DataFrame({"model": "a", "method": ["SRF-I", "Mean"] * 2, "mse": [1.0, 5, 3, 5]})
     table = tables.error_table(results, "mse", "model", ["a", "b"])
-    assert table.loc["SRF-I", ("(a)", "ours")].startswith("<b>2.00</b>")
-    assert ">12.89<" in table.loc["SRF-I", ("(a)", "paper")]
-    assert table.loc["Mean", ("(a)", "paper")] == ""
+    assert table.loc["SRF-I", ("(a)", "ours")].html.startswith("<b>2.00</b>")
+    assert ">12.89<" in table.loc["SRF-I", ("(a)", "paper")].html
+    assert table.loc["Mean", ("(a)", "paper")].html == ""
     assert (
         table.loc["NN-1", ("(a)", "ours")] == table.loc["SRF-I", ("(b)", "ours")] == tables.NOT_RUN
     )

@@ -66,9 +66,9 @@ def test_overlapping_splits_and_many_comparisons_widen_the_interval():
     width = np.log(simulated["high"] / simulated["low"])
     assert_allclose(np.log(real["high"] / real["low"]), width * np.sqrt(1 + 100 * 20 / 80))
 
-    _, among_all = judging.judge(all_claims(), results)
-    row = among_all[among_all["comparison"] == "SRF-II / NN-1, MSE, (c)"].iloc[0]
-    assert np.log(row["high"] / row["low"]) > 1.8 * width
+    many = [Claim("many", "", "", ratios("cabd", pair))]
+    _, among_many = judging.judge(many, results)
+    assert np.log(among_many["high"][0] / among_many["low"][0]) > 1.35 * width
 
 
 def test_the_paired_interval_is_statsmodels_t_interval():

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from srfstudy.core.arrays import Matrix, Vector
 from srfstudy.models.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
-from srfstudy.models.sensitivity import SensitivityRFERegressor
+from srfstudy.models.sensitivity_rfe import SensitivityRFERegressor
 from srfstudy.models.srf import SRFRegressor
 
 ADAPTIVE = "Adaptive SRF"

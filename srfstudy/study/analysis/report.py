@@ -132,14 +132,21 @@ class Analysis:
             caption += f" Each fold tests its model's {MAX_SHUFFLED} heaviest; the rest count as 0."
         axis_label = "Importance" + (f" (top {len(top)})" if len(top) < len(table) else "")
         self.run.figure(plots.intervals(top["column"], bounds, top["matters"], axis_label), caption)
-        if names := list(table.loc[table["matters"], "column"].head(_MAX_RESPONSES)):
-            curves = {name: self.model.response(name) for name in names}
-            caption = "The average prediction as one input moves and the others keep their values."
-            if len(self.target.classes) > _MAX_CURVES:
-                commonest = self.table.y.value_counts().index[:_MAX_CURVES]
-                curves = {name: curve[commonest] for name, curve in curves.items()}
-                caption += f" The {_MAX_CURVES} commonest classes are shown."
-            self.run.figure(plots.responses(curves, self.table.y.name), caption)
+        self._show_responses()
+
+    def _show_responses(self) -> None:
+        table = self.importance
+        names = list(table.loc[table["matters"], "column"].head(_MAX_RESPONSES))
+        caption = "The average prediction as one input moves and the others keep their values."
+        if not names:
+            names = [table["column"].iloc[0]]
+            caption += " No input clearly matters, so this is only the likeliest one."
+        curves = {name: self.model.response(name) for name in names}
+        if len(self.target.classes) > _MAX_CURVES:
+            commonest = self.table.y.value_counts().index[:_MAX_CURVES]
+            curves = {name: curve[commonest] for name, curve in curves.items()}
+            caption += f" The {_MAX_CURVES} commonest classes are shown."
+        self.run.figure(plots.responses(curves, self.table.y.name), caption)
 
     def show_coverage(self) -> None:
         """How often the intervals, or the class probabilities, were right."""

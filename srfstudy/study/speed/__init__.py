@@ -1,0 +1,1 @@
+"""Timings, always as ratios within one run. Nothing here is cached."""

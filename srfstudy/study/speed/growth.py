@@ -1,0 +1,75 @@
+"""Time, memory and error of the four estimators as the rows grow."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
+
+from srfstudy.models.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
+from srfstudy.models.sensitivity_rfe import SensitivityRFERegressor
+from srfstudy.models.srf import SRFRegressor
+from srfstudy.study.metrics import mse
+
+TEST_ROWS_A_ROW = 0.2
+SAMPLING_SECONDS = 0.01
+
+
+@contextmanager
+def peak_memory() -> Iterator[list[int]]:
+    """A list whose one item follows the most resident bytes of this process, as sampled."""
+    process, finished = psutil.Process(), threading.Event()
+    peak = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not finished.wait(SAMPLING_SECONDS):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield peak
+    finally:
+        finished.set()
+        sampler.join()
+
+
+def growth(rows: Sequence[int], *, n_inputs: int, n_directions: int, seed: int) -> pd.DataFrame:
+    """A row for each estimator and number of `rows` of Friedman 1 with unit noise, on one thread.
+
+    ``error`` is the MSE against the noise-free function, or the log loss for the classifier,
+    which predicts whether the noisy target is above its median. All sizes share the test rows.
+    """
+    n_test = round(TEST_ROWS_A_ROW * max(rows))
+    X, truth = make_friedman1(n_test + max(rows), n_inputs, random_state=seed)
+    y = truth + np.random.default_rng(seed).standard_normal(len(truth))
+    above = y > np.median(y[n_test:])
+    models = [
+        SRFRegressor(n_directions=n_directions, random_state=seed),
+        SensitivityRFERegressor(random_state=seed),
+        AdaptiveSRFRegressor(random_state=seed),
+        AdaptiveSRFClassifier(random_state=seed),
+    ]
+
+    def measure(model: BaseEstimator, n_rows: int) -> dict[str, Any]:
+        train, target = slice(n_test, n_test + n_rows), above if is_classifier(model) else y
+        with threadpool_limits(1), peak_memory() as peak:
+            start = time.thread_time()
+            model.fit(X[train], target[train])
+            seconds = time.thread_time() - start
+            if is_classifier(model):
+                error = log_loss(above[:n_test], model.predict_proba(X[:n_test]))
+            else:
+                error = mse(truth[:n_test], model.predict(X[:n_test]))
+        labels = {"estimator": type(model).__name__, "n_rows": n_rows}
+        return labels | {"seconds": seconds, "gigabytes": peak[0] / 1e9, "error": error}
+
+    return pd.DataFrame(measure(model, n_rows) for model in models for n_rows in sorted(rows))
