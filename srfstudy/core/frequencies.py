@@ -16,8 +16,8 @@ def input_weights(
     """The weight rho of each input, in (0, 1].
 
     `measure` sets the inputs' shares and `mean_dimension`, the sum of the total indices, sets
-    the sum of the weights. ``"root"`` shares by the square root and, if `floored`, has a floor; ``"plain"``
-    is rho = T for the total indices T; ``"printed"`` is 1 - T.
+    the sum of the weights. ``"root"`` shares by the square root and, if `floored`, has a floor;
+    ``"plain"`` is rho = T for the total indices T; ``"printed"`` is 1 - T.
     """
     shares = np.sqrt(measure) if rule == "root" else measure
     if not shares.any():

@@ -31,7 +31,8 @@ def held_out_rows(X: Matrix, rng: np.random.Generator) -> Vector:
     if 2 * len(distinct) <= len(X):  # Mostly copies: levels that new rows will repeat too.
         group = np.arange(len(X))
     n_groups = group.max() + 1
-    return rng.permutation(n_groups)[group] < max(1, round(HELD_OUT_SHARE * n_groups))
+    n_held = min(max(1, round(HELD_OUT_SHARE * n_groups)), n_groups - 2)
+    return rng.permutation(n_groups)[group] < n_held
 
 
 def fit_surrogate(
@@ -56,7 +57,7 @@ def fit_surrogate(
     for stage in weighting_rounds(X[learning], y[learning], recipe, n_rounds, drawer):
         rounds.append(stage)
         fit = stage.expansion.fit
-        residuals = y_held - stage.expansion.predict(X_held) if n_rounds else fit.residuals
+        residuals = y_held - stage.expansion.predict(X_held) if len(y_held) else fit.residuals
         errors.append(np.mean(residuals**2))
         advance()
 

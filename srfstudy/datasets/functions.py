@@ -129,7 +129,12 @@ FUNCTIONS = {
         "Dixon-Price", dixon_price, 50, -10, 10, *_dixon_price_indices(50, 10, 2)
     ),
     "dixon_price_printed": BoxFunction(
-        "Dixon-Price, as printed", dixon_price_printed, 50, -10, 10, *_dixon_price_indices(50, 10, 1)
+        "Dixon-Price, as printed",
+        dixon_price_printed,
+        50,
+        -10,
+        10,
+        *_dixon_price_indices(50, 10, 1),
     ),
     "sobol_g": BoxFunction("Sobol' g", sobol_g, 10, 0, 1, *_sobol_g_indices(10)),
     "friedman_1": BoxFunction("Friedman 1", friedman_1, 20, 0, 1),

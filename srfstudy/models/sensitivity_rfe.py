@@ -62,7 +62,8 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
     frequencies_ : ndarray of shape (n_frequencies, n_features)
         On the inputs mapped to [-1, 1], or to standard scores.
     round_errors_ : ndarray of shape (n_rounds + 1,)
-        Each round's RMSE on held-out rows, over the standard deviation of y.
+        Each round's RMSE on held-out rows, over the standard deviation of y. Without weighted
+        rounds it is the leave-one-out error.
     round_weights_ : ndarray of shape (n_rounds + 1, n_features)
         The input weights that each round was drawn by.
     best_round_ : int
