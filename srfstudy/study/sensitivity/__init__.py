@@ -1,0 +1,1 @@
+"""The experiments on sensitivity-weighted random feature expansions."""
