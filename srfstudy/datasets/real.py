@@ -13,7 +13,7 @@ from srfstudy.datasets.sources import DatasetUnavailable, find_table
 
 __all__ = ["DATASETS", "Dataset", "DatasetUnavailable", "load_dataset"]
 
-DATASETS = ("abalone", "boston", "wine", "mpg", "song")
+DATASETS = ("abalone", "boston", "wine", "mpg", "song")  # The paper's; the catalogue may grow.
 
 _SAMPLE_SIZES = {"abalone": 800, "wine": 1000}
 _SAMPLE_SEED = 2026
@@ -26,7 +26,7 @@ class Dataset:
     Attributes
     ----------
     name : str
-        One of `DATASETS`.
+        Its key in the catalogue.
     X : DataFrame
         The inputs, as floats.
     y : Series
@@ -48,7 +48,7 @@ class Dataset:
 
 
 def load_dataset(name: str) -> Dataset:
-    """Load one of `DATASETS`.
+    """Load one of `DATASETS`, or any other set in the catalogue.
 
     The sources, in order, are the folder ``SRFSTUDY_DATA``, the download cache, an installed
     package and a hub. ``SRFSTUDY_OFFLINE=1`` skips the hubs.
@@ -58,8 +58,8 @@ def load_dataset(name: str) -> Dataset:
     DatasetUnavailable
         If no source has the set, or a file is damaged; with the reason and the remedy.
     """
-    if name not in DATASETS:
-        raise ValueError(f"Unknown data set {name!r}; choose from {', '.join(DATASETS)}.")
+    if name not in CATALOGUE:
+        raise ValueError(f"Unknown data set {name!r}; choose from {', '.join(CATALOGUE)}.")
     publication = CATALOGUE[name]
     table, source = find_table(name)
     table = _select(name, table).reset_index(drop=True)

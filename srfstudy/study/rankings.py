@@ -25,7 +25,7 @@ def variable_scores(results: pd.DataFrame, datasets: dict[str, Dataset]) -> pd.D
                 "n_test": row.n_test,
                 "variable": datasets[row.dataset].X.columns,
                 "direction_weight": row.details["direction_weight"],
-                "permutation": row.details["permutation"],
+                "permutation": row.details.get("permutation", np.nan),
             }
         )
         for row in results.itertuples()

@@ -1,4 +1,4 @@
-"""SRF at the paper's size against its floor and its rivals, on two threads, and in a new process."""
+"""SRF against its floor and its rivals, on two threads, and in a new process."""
 
 import time
 from collections.abc import Callable, Mapping

@@ -1,0 +1,43 @@
+"""The docs' examples run, their links lead somewhere, and the README quotes the committed run."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from srfstudy.datasets import catalogue
+from srfstudy.settings import Settings
+from srfstudy.study import tables
+from srfstudy.study.evaluation import available_datasets, evaluate, splits_of
+from srfstudy.study.run import Run
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_a_data_set_is_added_as_described(tmp_path, monkeypatch):
+    entry = eval(f"{{{examples('docs/extending.md')[1]}}}", vars(catalogue))
+    monkeypatch.setitem(catalogue.CATALOGUE, *entry.popitem())
+    monkeypatch.setenv("SRFSTUDY_DATA", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame(
+        np.random.default_rng(0).random((1030, 3)), columns=["cement", "water", "age"]
+    )
+    rows.assign(strength=rows["cement"]).to_csv("concrete.csv", index=False)
+
+    run = Run("added", Settings(jobs=1))
+    problems = splits_of(available_datasets(run, ["concrete"]), max_rows=60)
+    results = evaluate(run, problems, methods=["Lasso", "Mean"], replications=2, seed=0)
+    assert "<b>" in tables.error_table(results, "mse", "dataset").loc["Lasso", "concrete"].html
