@@ -39,8 +39,8 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         The most directions to draw. Beyond 3,000 rows a quarter of them are drawn.
     without : tuple of str, default=()
         Ingredients to leave out, for ablations: ``"relevance"``, ``"directions"``,
-        ``"pruning"``, ``"principal_axes"``, ``"rough"``, ``"axis"``, ``"warp"``, ``"link"``
-        and ``"plateaus"``.
+        ``"pairs"``, ``"pruning"``, ``"principal_axes"``, ``"rough"``, ``"axis"``, ``"warp"``,
+        ``"link"``, ``"plateaus"`` and ``"leverage"``.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -101,7 +101,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         inputs = self._checked(X)
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie strictly between 0 and 1, not {coverage!r}.")
-        reach = score_quantile(self._scores, coverage)
+        reach = self._responses[0].optimism * score_quantile(self._scores, coverage)
         return np.vstack(list(self._quantiles(inputs, np.array([-reach, reach]))))
 
     def plot_directions(self, X: ArrayLike, y: ArrayLike, n_directions: int = 3) -> Any:

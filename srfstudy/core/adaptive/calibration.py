@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_ndtr, log_softmax, stdtrit
+from scipy.special import log_expit, log_softmax, stdtrit
 
 from srfstudy.core.arrays import Matrix, Vector
 
-SHARPNESS_DEVIATION = 0.2  # Of the prior on its log, which keeps separable classes finite.
+SHARPNESS_DEVIATION = 0.07  # Of the prior on its log; few rows are too optimistic to trust.
+LOGITS_PER_PROBIT = 1.7  # The logistic curve's heavier tails forgive a confident mistake.
 
 
 def residual_scores(latent: Vector, sides: Vector, held_out: Matrix) -> Vector:
@@ -33,7 +34,10 @@ def class_scores(moments: Sequence[Matrix]) -> Matrix:
     A single response stands for two classes.
     """
     margins = [means / np.sqrt(variances) for means, variances in moments]
-    return log_ndtr(np.column_stack(margins if len(margins) > 1 else [-margins[0], margins[0]]))
+    return log_expit(
+        LOGITS_PER_PROBIT
+        * np.column_stack(margins if len(margins) > 1 else [-margins[0], margins[0]])
+    )
 
 
 def fit_sharpness(scores: Matrix, codes: Vector) -> float:

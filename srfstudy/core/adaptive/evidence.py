@@ -8,12 +8,13 @@ O(n^3) and is only made on a bounded sample of rows.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve, get_blas_funcs, get_lapack_funcs, solve_triangular
 
 from srfstudy.core.arrays import Matrix, Vector, chunks
 
 STRIP = 96  # Strips of the lower triangle halve the work and stay in the cache.
-LARGEST_EXPONENT = 60.0  # Beyond it exp() heads for denormal numbers, which are slow.
+LARGEST_EXPONENT = 30.0  # Beyond it exp() heads for denormal numbers, which are slow.
+SINGLE_CONDITION = 5e5  # Up to this condition number float32 is exact enough, and twice as fast.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Evidence:
     by_plain: Matrix
 
 
+def working_type(signal: float, noise: Vector) -> type:
+    """The precision for a covariance with this mean prior variance and these noise variances."""
+    return np.float32 if signal * np.sum(1 / noise) < SINGLE_CONDITION else np.float64
+
+
+def _in_working_type(plain: Matrix, amplitudes: Vector, noise: Vector) -> Matrix:
+    signal = np.sum(amplitudes**2) + np.vdot(plain, plain) / len(plain)
+    return plain.astype(working_type(signal, noise), copy=False)
+
+
 def _smooth(squared: Matrix) -> tuple[Matrix, Matrix]:
     """The correlation k and its slope -2 dk / d(r^2), overwriting the squared distances."""
     np.minimum(squared, 2 * LARGEST_EXPONENT, out=squared)
@@ -49,7 +60,8 @@ def _smooth(squared: Matrix) -> tuple[Matrix, Matrix]:
 
 def _rough(squared: Matrix) -> tuple[Matrix, Matrix]:
     # The offset smooths the cusp at r = 0, where rounding would otherwise set the slope.
-    distance = np.sqrt(np.clip(squared, 1e-10, LARGEST_EXPONENT**2, out=squared), out=squared)
+    offset = 1e-6 if squared.dtype == np.float32 else 1e-10
+    distance = np.sqrt(np.clip(squared, offset, LARGEST_EXPONENT**2, out=squared), out=squared)
     correlation = np.exp(-distance)
     return correlation, np.divide(correlation, distance, out=distance)
 
@@ -61,26 +73,37 @@ def _factorise(
     n = len(plain)
     strips = list(chunks(n, STRIP))
     # LAPACK's upper triangle, in Fortran order, is the lower triangle of this transpose.
-    covariance = blas.dsyrk(1.0, plain.T, trans=1).T
+    covariance = get_blas_funcs("syrk", [plain])(1.0, plain.T, trans=1).T
     kept = []
     for points, amplitude, profile in zip(coordinates, amplitudes, (_smooth, _rough), strict=True):
         norms, ones = (points**2).sum(axis=1), np.ones(n)
         left = np.column_stack([-2 * points, norms, ones])
         right = np.column_stack([points, ones, norms])
-        kept.append([profile(left[rows] @ right[: rows.stop].T) for rows in strips])
+        distances = (left[rows] @ right[: rows.stop].T for rows in strips)
+        kept.append([profile(strip.astype(plain.dtype, copy=False)) for strip in distances])
         for rows, (correlation, _) in zip(strips, kept[-1], strict=True):
-            covariance[rows, : rows.stop] += amplitude**2 * correlation
+            covariance[rows, : rows.stop] += float(amplitude) ** 2 * correlation
     covariance.flat[:: n + 1] += noise
     return cho_factor(covariance.T, overwrite_a=True, check_finite=False), kept
 
 
-def log_evidence(
+def misfit_and_volume(
     coordinates: list[Matrix], amplitudes: Vector, plain: Matrix, noise: Vector, targets: Vector
-) -> float:
-    """The value that `evidence` differentiates, up to a constant, at a third of the cost."""
+) -> tuple[float, float]:
+    """T' K^-1 t and log det K, whose sum is -2 L up to a constant; K is as in `evidence`."""
+    plain = _in_working_type(plain, amplitudes, noise)
     factor, _ = _factorise(coordinates, amplitudes, plain, noise)
-    dual = cho_solve(factor, targets, check_finite=False)
-    return float(-targets @ dual / 2 - np.log(factor[0].diagonal()).sum())
+    dual = cho_solve(factor, targets.astype(plain.dtype), check_finite=False)
+    return float(targets @ dual), float(2 * np.log(factor[0].diagonal(), dtype=np.float64).sum())
+
+
+def probes(
+    coordinates: list[Matrix], amplitudes: Vector, plain: Matrix, noise: Vector, draws: Matrix
+) -> Matrix:
+    """Standard normal `draws`, a column each, turned into vectors whose covariance is K^-1."""
+    plain = _in_working_type(plain, amplitudes, noise)
+    (upper, _), _ = _factorise(coordinates, amplitudes, plain, noise)
+    return solve_triangular(upper, draws.astype(plain.dtype), check_finite=False)
 
 
 def evidence(
@@ -94,12 +117,15 @@ def evidence(
     """
     n = len(targets)
     strips = list(chunks(n, STRIP))
+    plain = _in_working_type(plain, amplitudes, noise)
+    kind = plain.dtype
+    syr, symm = get_blas_funcs(("syr", "symm"), [plain])
     factor, kept = _factorise(coordinates, amplitudes, plain, noise)
-    dual = cho_solve(factor, targets, check_finite=False)
-    inverse = lapack.dpotri(factor[0], overwrite_c=True)[0]
-    precisions = inverse.diagonal().copy()
-    minus_weights = blas.dsyr(-1.0, dual, a=inverse, overwrite_a=True)
-    by_plain = blas.dsymm(-1.0, minus_weights, plain)
+    dual = cho_solve(factor, targets.astype(kind), check_finite=False)
+    inverse = get_lapack_funcs("potri", [plain])(factor[0], overwrite_c=True)[0]
+    precisions = inverse.diagonal().astype(np.float64)
+    minus_weights = syr(-1.0, dual, a=inverse, overwrite_a=True)
+    by_plain = symm(-1.0, minus_weights, plain)
 
     lower = minus_weights.T
     diagonal = lower.diagonal().sum()
@@ -107,7 +133,7 @@ def evidence(
         lower[rows, rows] = np.tril(lower[rows, rows], -1)
     by_coordinates, by_amplitudes = [], []
     for points, amplitude, parts in zip(coordinates, amplitudes, kept, strict=True):
-        padded = np.column_stack([points, np.ones(n)])
+        padded = np.column_stack([points, np.ones(n)]).astype(kind, copy=False)
         sums, total = np.zeros_like(padded), diagonal
         for rows, (correlation, slope) in zip(strips, parts, strict=True):
             strip = lower[rows, : rows.stop]
@@ -117,4 +143,6 @@ def evidence(
             sums[: rows.stop] += slope.T @ padded[rows]
         by_coordinates.append(amplitude**2 * (sums[:, -1:] * points - sums[:, :-1]))
         by_amplitudes.append(-(amplitude**2) * total)
-    return Evidence(dual, precisions, by_coordinates, np.array(by_amplitudes), by_plain)
+    return Evidence(
+        dual.astype(np.float64), precisions, by_coordinates, np.array(by_amplitudes), by_plain
+    )

@@ -24,7 +24,7 @@ SMOOTH, ROUGH, LINEAR, AXIS = range(4)
 LADDER = np.geomspace(0.7, 8, 6)
 RUNGS = np.log(LADDER / LADDER[0])
 PRIOR_DEVIATIONS = {
-    "family": 3.0,
+    "family": 2.0,
     "amplitude": 3.0,
     "noise": 5.0,
     "decay": 1.0,
@@ -38,7 +38,6 @@ PRIOR_DEVIATIONS = {
 }
 PER_INPUT = ("exception", "directions", "warp")
 CAUTION = 50  # The per-input priors tighten by this much for each leading input to a row.
-SPARSITY = 1.0
 
 
 def prior_centres(n_inputs: int, n_principal: int) -> Parameters:
@@ -61,7 +60,7 @@ def prior_centres(n_inputs: int, n_principal: int) -> Parameters:
 
 def relevance_prices(relevance: Vector) -> Vector:
     """What singling out each input costs in log prior."""
-    return SPARSITY * np.log(len(relevance) + 1) / 2 * np.log1p(relevance**2)
+    return np.log(len(relevance) + 1) / 2 * np.log1p(relevance**2)
 
 
 def prior_gradient(parameters: Parameters, inputs_per_row: float) -> Parameters:
@@ -73,9 +72,7 @@ def prior_gradient(parameters: Parameters, inputs_per_row: float) -> Parameters:
     """
     relevance = parameters["relevance"]
     centres = prior_centres(len(relevance), len(parameters["principal"]))
-    gradient = {
-        "relevance": -SPARSITY * np.log(len(relevance) + 1) * relevance / (1 + relevance**2)
-    }
+    gradient = {"relevance": -np.log(len(relevance) + 1) * relevance / (1 + relevance**2)}
     for name, deviation in PRIOR_DEVIATIONS.items():
         if name in PER_INPUT:
             gradient[name] = -(1 + CAUTION * inputs_per_row) * parameters[name] / deviation**2

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve, get_blas_funcs, lapack
 
 from srfstudy.core.adaptive.censoring import StandIns
+from srfstudy.core.adaptive.evidence import working_type
 from srfstudy.core.adaptive.features import Features
 from srfstudy.core.arrays import Matrix, Vector
 
@@ -41,8 +42,10 @@ def solve_dual(
 ) -> tuple[Ridge, Matrix]:
     """Fit few rows; also return each row's leave-one-out mean and variance, shape (2, n)."""
     rows, noise = np.arange(len(latent)), features.law.noise
-    design = features(views)
-    gram = blas.dsyrk(1.0, design.T, trans=1)
+    signal = (features(views[:, :16]) ** 2).sum(axis=1).mean()
+    kind = working_type(signal, np.full(len(rows), noise))
+    design = features(views, kind)
+    gram = get_blas_funcs("syrk", [design])(1.0, design.T, trans=1).astype(np.float64, copy=False)
     for _ in range(sweeps if stand_ins.sides.any() else 1):
         offsets, extra = stand_ins.moments(rows)
         covariance = gram.copy(order="F")
@@ -54,9 +57,9 @@ def solve_dual(
         stand_ins.update(rows, margins, variances)
 
     # What the ridge fails to recover of coefficients drawn from the prior is a posterior error.
-    truths = rng.standard_normal((features.width, N_DRAWS))
+    truths = rng.standard_normal((features.width, N_DRAWS), dtype=np.float32).astype(kind)
     errors = np.sqrt(noise + extra)[:, None] * rng.standard_normal((len(rows), N_DRAWS))
     recovered = cho_solve(factor, design @ truths + errors, check_finite=False)
-    coefficients = design.T @ np.column_stack([dual, recovered])
+    coefficients = (design.T @ np.column_stack([dual, recovered]).astype(kind)).astype(np.float64)
     coefficients[:, 1:] -= truths
     return Ridge(features, coefficients, noise), np.array([latent + margins, variances])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srfstudy.core.adaptive.censoring import StandIns
+from srfstudy.core.adaptive.drawing import Sampler
 from srfstudy.core.adaptive.features import Features
 from srfstudy.core.adaptive.posterior import Ridge, solve_dual
 from srfstudy.core.adaptive.steering import Steering
@@ -31,6 +32,9 @@ class Response:
         The inputs that it depends on.
     n_rounds : int
         The rounds of steering.
+    optimism : float
+        The factor by which left-out residuals understate new ones, because the law saw their
+        rows: 1 + q / n for q fitted parameters, as in Akaike's final prediction error.
     """
 
     views: InputViews
@@ -38,6 +42,7 @@ class Response:
     link: Link
     ridge: Ridge
     n_rounds: int
+    optimism: float
 
     def batches(self, X: Matrix) -> Iterator[Matrix]:
         """The latent mean and variance of successive rows, each of shape (2, batch size)."""
@@ -76,13 +81,10 @@ def fit_response(
     (2, n_rows), with NaN where there is none. The amounts given to `advance` sum to 1.
     """
     sample = _steering_rows(sides, rng)
-    steering = Steering(views(X[sample]), y[sample], StandIns.start(sides[sample]), without)
-    n_rounds = steering.run(rng, advance=lambda share: advance(share / 2))
+    steering = Steering(views(X[sample]), y[sample], StandIns.start(sides[sample]), without, rng)
+    n_rounds = steering.run(lambda share: advance(share / 2))
     link, support = steering.link.bounded(y, sides), steering.support
-    latent = link.to_latent(y)
-
-    def draw(count: int) -> Features:
-        return Features.draw(steering.law, steering.warp_shares, steering.agreement, count, rng)
+    latent, draw = link.to_latent(y), Sampler(steering, rng, by_leverage="leverage" not in without)
 
     def views_of(rows: Vector) -> Matrix:
         return views(X[rows]) * support
@@ -92,17 +94,16 @@ def fit_response(
             draw(max(2, max_directions // 4)), views_of, latent, sides, rng,
             advance=lambda share: advance(share / 2),
         )  # fmt: skip
-        return Response(views, support, link, ridge, n_rounds), held_out
-
-    if len(y) > len(sample):
+    elif len(y) > len(sample):
         ridge, held_out = solve_dual(
             draw(max_directions), views_of(np.arange(len(y))), latent, StandIns.start(sides), rng,
             sweeps=7,
         )  # fmt: skip
     else:
         ridge, held_out = _draw_enough(steering, draw, max_directions, rng)
-    advance(0.5)
-    return Response(views, support, link, ridge, n_rounds), held_out
+    advance(0.5 * (len(y) <= DUAL_ROWS))
+    optimism = 1 + steering.n_moved / len(y)
+    return Response(views, support, link, ridge, n_rounds, optimism), held_out
 
 
 def _steering_rows(sides: Vector, rng: np.random.Generator) -> Vector:

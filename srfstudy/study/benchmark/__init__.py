@@ -1,0 +1,1 @@
+"""The benchmark of adaptive SRF against untuned peers."""
