@@ -43,12 +43,12 @@ def _positions(X: Matrix) -> Vector:
 
 
 def griewank(X: Matrix) -> Vector:
-    """sum x_k^2 / 4000 - prod cos(x_k / sqrt k) + 1."""
+    """The function sum x_k^2 / 4000 - prod cos(x_k / sqrt k) + 1."""
     return (X**2).sum(axis=1) / 4000 - np.cos(X / np.sqrt(_positions(X))).prod(axis=1) + 1
 
 
 def griewank_printed(X: Matrix) -> Vector:
-    """sum x_k^2 / 4000 + prod (cos(x_k / sqrt k) + 1).
+    """The function sum x_k^2 / 4000 + prod (cos(x_k / sqrt k) + 1).
 
     The product holds most of the variance, in spikes so rare that samples hardly ever meet one.
     """
@@ -66,7 +66,7 @@ def dixon_price_printed(X: Matrix) -> Vector:
 
 
 def sobol_g(X: Matrix) -> Vector:
-    """prod (|4 x_k - 2| + a_k) / (1 + a_k), with a_k = (k - 2) / 2."""
+    """The function prod (|4 x_k - 2| + a_k) / (1 + a_k), with a_k = (k - 2) / 2."""
     a = (_positions(X) - 2) / 2
     return ((np.abs(4 * X - 2) + a) / (1 + a)).prod(axis=1)
 
@@ -78,13 +78,13 @@ def friedman_1(X: Matrix) -> Vector:
 
 
 def ishigami(X: Matrix) -> Vector:
-    """sin x_1 + 7 sin^2 x_2 + 0.1 x_3^4 sin x_1."""
+    """The function sin x_1 + 7 sin^2 x_2 + 0.1 x_3^4 sin x_1."""
     x1, x2, x3 = X[:, :3].T
     return np.sin(x1) * (1 + 0.1 * x3**4) + 7 * np.sin(x2) ** 2
 
 
 def diagonal_wave(X: Matrix) -> Vector:
-    """sin(2 sum(x) / sqrt d): every input matters equally, and only through their sum."""
+    """The function sin(2 sum(x) / sqrt d), whose inputs matter only through their sum."""
     return np.sin(2 * X.sum(axis=1) / np.sqrt(X.shape[1]))
 
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from srfstudy.baselines.networks import NetworkRegressor
 from srfstudy.baselines.relu import ReLURegressor
+from srfstudy.models.adaptive import AdaptiveSRFRegressor
 from srfstudy.models.srf import SRFRegressor
 from srfstudy.study import probes
 from srfstudy.study.replication import Probe
@@ -74,5 +75,6 @@ METHODS = {
     "Zero": Method(partial(DummyRegressor, strategy="constant", constant=0.0)),
     "Mean": Method(DummyRegressor),
     "Lasso": Method(_lasso),
+    OURS: Method(AdaptiveSRFRegressor),
 }
 PAPER_METHODS = ("Relu-I", "SRF-I", "Relu-II", "SRF-II", "Random Forest", "NN-1", "NN-2")

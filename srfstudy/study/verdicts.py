@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from srfstudy.core.arrays import Vector
 from srfstudy.study.intervals import Estimate, paired_ratio
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = "holds", "does not hold", "undecided at this size", "not run"
@@ -41,11 +42,16 @@ class Measure:
         rows = results.get(self.file)
         if rows is None:
             return pd.DataFrame(columns=["value", "overlap"])
+        chosen = ~np.isnan(rows[self.column].to_numpy())
         for column, wanted in self.where.items():
-            rows = rows[rows[column].isin(wanted if isinstance(wanted, list) else [wanted])]
-        overlap = rows["n_test"] / rows["n_train"] if "dataset" in rows else 0.0
-        values = pd.DataFrame({"value": rows[self.column].clip(self.floor), "overlap": overlap})
-        return values.groupby(rows["replication"]).mean().dropna()
+            chosen &= rows[column].isin(wanted if isinstance(wanted, list) else [wanted]).to_numpy()
+
+        def of(column: str) -> Vector:
+            return rows[column].to_numpy()[chosen]
+
+        overlap = of("n_test") / of("n_train") if "dataset" in rows else 0.0
+        values = pd.DataFrame({"value": of(self.column).clip(self.floor), "overlap": overlap})
+        return values.groupby(of("replication")).mean()
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ import pytest
 from distributed import Client
 
 from srfstudy.paths import cache_folder
+from srfstudy.settings import Settings
 from srfstudy.study import backends
 
 STUDY = """
 from srfstudy.study.evaluation import available_datasets, evaluate, splits_of
 from srfstudy.study.run import Run
-run = Run("study")
+run = Run("study", globals().get("settings"))
 problems = splits_of(available_datasets(run, ["mpg"]), max_rows=150)
 methods = ["SRF-II", "Random Forest"]
 run.save(evaluate(run, problems, methods=methods, replications=8, seed=0, n_directions=50), "study")
@@ -42,8 +43,7 @@ def process(*arguments, folder, **settings):
 
 
 def study(folder, **settings):
-    with process("-c", STUDY, folder=folder, **settings) as child:
-        assert child.wait(timeout=240) == 0
+    exec(STUDY, {"settings": Settings(results=str(folder / "results"), **settings)})
     return pd.read_csv(folder / "results" / "study.csv").drop(columns="seconds")
 
 
@@ -66,7 +66,9 @@ def free_port():
 @pytest.fixture(scope="module")
 def one_job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("one_job")
-    return study(folder, jobs=1, cache=folder / "cache", offline=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SRFSTUDY_CACHE", str(folder / "cache"))
+        return study(folder, jobs=1)
 
 
 def test_two_jobs_killed_and_resumed(one_job, tmp_path):

@@ -1,6 +1,6 @@
 """Which estimators meet which functions, at what sizes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -19,7 +19,6 @@ from srfstudy.study.tasks import Task
 PLAIN, BY_INPUT, WEIGHTED, GP = "Plain", "Input weights only", "Weighted", "GP-ARD"
 SALIB = "SALib"
 SLIDES_FUNCTIONS = ("griewank", "dixon_price", "sobol_g")
-SIDE_FUNCTIONS = (*SLIDES_FUNCTIONS, "ishigami")
 INDEX_FUNCTIONS = ("sobol_g", "ishigami")
 POOL_PER_FREQUENCY = 5
 
@@ -48,25 +47,31 @@ class Experiments:
     replications: int
     seed: int
 
+    @property
+    def caption(self) -> str:
+        """The size, in words."""
+        repeats = f"{self.replications} replication{'s' * (self.replications > 1)}"
+        return f"{self.n_rows:,} points, {self.n_frequencies} frequencies, {repeats}."
+
     def benchmark(self) -> pd.DataFrame:
         """Plain and weighted features and the Gaussian process, on every test function."""
         return self._approximate(self._ours([PLAIN, WEIGHTED]) | {GP: GPARDRegressor()}, FUNCTIONS)
 
-    def variants(self) -> pd.DataFrame:
+    def variants(self, functions: Collection[str]) -> pd.DataFrame:
         """Every entry of `SETTINGS`."""
-        return self._approximate(self._ours(SETTINGS), SIDE_FUNCTIONS)
+        return self._approximate(self._ours(SETTINGS), functions)
 
-    def convergence(self, counts: Iterable[int]) -> pd.DataFrame:
+    def convergence(self, functions: Collection[str], counts: Iterable[int]) -> pd.DataFrame:
         """The error at each of these numbers of frequencies."""
         methods = [PLAIN, BY_INPUT, WEIGHTED]
-        frames = [self._approximate(self._ours(methods, k), SLIDES_FUNCTIONS) for k in counts]
+        frames = [self._approximate(self._ours(methods, k), functions) for k in counts]
         return pd.concat(frames, ignore_index=True)
 
-    def hard_thresholding(self) -> pd.DataFrame:
+    def hard_thresholding(self, functions: Collection[str]) -> pd.DataFrame:
         """A sparse expansion whose pool is drawn with and without weights."""
         pool = POOL_PER_FREQUENCY * self.n_frequencies
         estimators = {name: HardThresholdRegressor(pool, kind) for name, kind in SPARSE.items()}
-        return self._approximate(estimators, SIDE_FUNCTIONS)
+        return self._approximate(estimators, functions)
 
     def indices(self, n_runs: int) -> pd.DataFrame:
         """Total indices from `n_runs` runs of a function, a row an input."""
@@ -88,7 +93,9 @@ class Experiments:
         count = count or self.n_frequencies
         return {name: SensitivityRFERegressor(count, **SETTINGS[name]) for name in names}
 
-    def _cases(self, functions: Iterable[str]) -> list[dict[str, Any]]:
+    def _cases(self, functions: Collection[str]) -> list[dict[str, Any]]:
+        if unknown := set(functions) - set(FUNCTIONS):
+            raise ValueError(f"Unknown functions {sorted(unknown)}; choose from {list(FUNCTIONS)}.")
         return [
             {"function": function, "seed": self.seed, "replication": replication}
             for function in functions
@@ -96,7 +103,7 @@ class Experiments:
         ]
 
     def _approximate(
-        self, estimators: Mapping[str, BaseEstimator], functions: Iterable[str]
+        self, estimators: Mapping[str, BaseEstimator], functions: Collection[str]
     ) -> pd.DataFrame:
         tasks = []
         for case in self._cases(functions):
