@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from srfstudy.study import intervals, style
 from srfstudy.study.plots import colour_of
-from srfstudy.study.run import number
+from srfstudy.study.run import Markup, number
 from srfstudy.study.tables import listing, span
 
 INDICES = ("Maxmin", "Ranmin", "Fixpos", "Ranpos", "Ranran")
@@ -28,7 +28,9 @@ def _counts(shares: pd.DataFrame) -> pd.DataFrame:
         for (p, method), part in fits
         for index in INDICES
     ]
-    return pd.DataFrame(rows, columns=["n_inputs", "method", "index", "count", "low", "high"])
+    counts = pd.DataFrame(rows, columns=["n_inputs", "method", "index", "count", "low", "high"])
+    counts[["low", "high"]] = counts[["low", "high"]].clip(0, shares["replication"].nunique())
+    return counts
 
 
 def plot_indices(shares: pd.DataFrame) -> Figure:
@@ -39,7 +41,7 @@ def plot_indices(shares: pd.DataFrame) -> Figure:
         for place, (method, part) in enumerate(counts.groupby("method", sort=False)):
             at = np.arange(len(INDICES)) + 0.2 * (place - 1)
             colour = style.INK if method == "SRF-I" else colour_of(method)
-            axes.vlines(at, part["low"].clip(0), part["high"].clip(upper=total), color=colour)
+            axes.vlines(at, part["low"], part["high"], color=colour)
             axes.plot(at, part["count"], "o", color=colour, label=method)
         axes.axhline(total / 2, color=style.RED, linestyle="--", linewidth=1, label="Chance")
         axes.set_xticks(range(len(INDICES)), INDICES)
@@ -52,7 +54,10 @@ def plot_indices(shares: pd.DataFrame) -> Figure:
 def index_table(shares: pd.DataFrame) -> pd.DataFrame:
     """The counts with their intervals, beside each method's MSE as a share of the mean's."""
     counts = _counts(shares)
-    counts["cell"] = [f"{number(c.count)} {span(c.low, c.high)}" for c in counts.itertuples()]
+    counts["cell"] = [
+        Markup(f"{number(c.count)}<br><small>{span(c.low, c.high)}</small>")
+        for c in counts.itertuples()
+    ]
     table = counts.pivot_table("cell", ["n_inputs", "method"], "index", "first", sort=False)
     errors = shares.groupby(["n_inputs", "method"])["mse"].mean()
     table["MSE / mean's"] = [errors[p, method] / errors[p, "Mean"] for p, method in table.index]

@@ -103,7 +103,7 @@ class Link:
         return cls(centre, width, bent.mean(), float(spread(bent)))
 
     def bounded(self, y: Vector, sides: Vector) -> Self:
-        """This link, kept near the range of `y` and within the plateaus that `sides` marks."""
+        """The same link, kept near the range of `y` and within the plateaus that `sides` marks."""
         reach = TARGET_REACH * np.ptp(y)
         floor = y.min() - (0 if (sides < 0).any() else reach)
         ceiling = y.max() + (0 if (sides > 0).any() else reach)
