@@ -15,7 +15,7 @@ from srfstudy.core.adaptive.calibration import (
     residual_scores,
     score_quantile,
 )
-from srfstudy.core.adaptive.warping import plateau_sides, spread
+from srfstudy.core.adaptive.warping import plateau_sides, spread, target_limits
 from srfstudy.core.arrays import Matrix, Vector
 from srfstudy.core.threads import one_blas_thread
 from srfstudy.models.adaptive_base import AdaptiveSRF
@@ -79,6 +79,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         self._unit = float(spread(target))
         standard = (target - self._level) / self._unit
         sides = plateau_sides(standard) * ("plateaus" not in self.without)
+        self._limits = target_limits(target, sides)
         (held_out,) = self._fit_responses(inputs, [(standard, sides)])
         self._scores = residual_scores(self._responses[0].link.to_latent(standard), sides, held_out)
         return self
@@ -117,7 +118,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         (response,) = self._responses
         for means, variances in response.batches(X):
             latent = means[:, None] + np.sqrt(variances)[:, None] * deviations
-            yield self._level + self._unit * response.link.to_target(latent)
+            yield np.clip(self._level + self._unit * response.link.to_target(latent), *self._limits)
 
 
 class AdaptiveSRFClassifier(ClassifierMixin, AdaptiveSRF):

@@ -71,11 +71,13 @@ def test_a_pure_interaction_is_found_among_many_inputs():
     assert model.score(X[200:], y[200:]) > 0.95
 
 
-def test_a_plateau_is_never_crossed():
+@pytest.mark.parametrize("floor", [0, 0.1, -0.3])
+def test_intervals_end_exactly_at_a_plateau(floor):
     X = normal(600, 3)
-    y = np.maximum(X[:, 0] + X[:, 1], 0)
+    y = np.clip(X[:, 0] + X[:, 1], floor, 1.3)
     model = AdaptiveSRFRegressor(random_state=0).fit(X[:100], y[:100])
-    assert model.predict_interval(X).min() > -1e-12
+    bounds = model.predict_interval(X)
+    assert (bounds.min(), bounds.max()) == (floor, 1.3)
     assert model.score(X, y) > 0.99
 
 

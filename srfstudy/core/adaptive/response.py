@@ -83,7 +83,7 @@ def fit_response(
     sample = _steering_rows(sides, rng)
     steering = Steering(views(X[sample]), y[sample], StandIns.start(sides[sample]), without, rng)
     n_rounds = steering.run(lambda share: advance(share / 2))
-    link, support = steering.link.bounded(y, sides), steering.support
+    link, support = steering.link, steering.support
     latent, draw = link.to_latent(y), Sampler(steering, rng, by_leverage="leverage" not in without)
 
     def views_of(rows: Vector) -> Matrix:

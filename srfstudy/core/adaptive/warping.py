@@ -1,6 +1,6 @@
 """Monotone maps of the inputs and of the target, whose shapes the evidence chooses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -84,15 +84,13 @@ class Link:
     """The map from a standardised target to the latent scale: a standardised asinh.
 
     Its two shape parameters, a centre and a log width, reach from a straight line to a
-    logarithm in either direction. `floor` and `ceiling` bound the way back.
+    logarithm in either direction.
     """
 
     centre: float
     width: float
     mean: float
     scale: float
-    floor: float = -np.inf
-    ceiling: float = np.inf
 
     @classmethod
     def of(cls, y: Vector, shape: Vector) -> Self:
@@ -101,13 +99,6 @@ class Link:
         centre, width = 2 * shape[0], np.exp(max(shape[1], -2.5))
         bent = np.arcsinh((y - centre) / width)
         return cls(centre, width, bent.mean(), float(spread(bent)))
-
-    def bounded(self, y: Vector, sides: Vector) -> Self:
-        """The same link, kept near the range of `y` and within the plateaus that `sides` marks."""
-        reach = TARGET_REACH * np.ptp(y)
-        floor = y.min() - (0 if (sides < 0).any() else reach)
-        ceiling = y.max() + (0 if (sides > 0).any() else reach)
-        return replace(self, floor=floor, ceiling=ceiling)
 
     def to_latent(self, y: Vector) -> Vector:
         """Targets on the latent scale."""
@@ -118,9 +109,9 @@ class Link:
         return -np.log(np.hypot(self.width, y - self.centre) * self.scale)
 
     def to_target(self, latent: Matrix) -> Matrix:
-        """The inverse of `to_latent`, within the bounds."""
+        """The inverse of `to_latent`."""
         bent = np.clip(latent * self.scale + self.mean, -50, 50)
-        return np.clip(self.centre + self.width * np.sinh(bent), self.floor, self.ceiling)
+        return self.centre + self.width * np.sinh(bent)
 
 
 def plateau_sides(y: Vector) -> Vector:
@@ -130,3 +121,9 @@ def plateau_sides(y: Vector) -> Vector:
         if max(PLATEAU_ROWS, PLATEAU_SHARE * len(y)) <= piled.sum() < len(y):
             sides[piled] = side
     return sides
+
+
+def target_limits(y: Vector, sides: Vector) -> tuple[float, float]:
+    """The least and greatest prediction: near the range of `y`, and exactly at a plateau."""
+    reach = TARGET_REACH * np.ptp(y)
+    return y.min() - reach * (sides.min() >= 0), y.max() + reach * (sides.max() <= 0)
