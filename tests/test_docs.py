@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 from srfstudy.datasets import catalogue
 from srfstudy.settings import Settings
@@ -25,6 +26,14 @@ def examples(page):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["srf", "sensitivity", "adaptive"])
+def test_an_estimator_example_runs_and_learns(page):
+    names = {}
+    exec("".join(examples(f"docs/{page}.md")), names)
+    pyplot.close("all")
+    assert names["model"].score(names["X"], names["y"]) > 0.9
 
 
 def test_a_data_set_is_added_as_described(tmp_path, monkeypatch):

@@ -59,7 +59,8 @@ class AdaptiveSRF(BaseEstimator):
         most = int(self.max_directions)
         stored = 8.0 * len(targets) * most * (X.shape[1] + 130)
         require_memory(
-            stored + bytes_needed(*X.shape, most), lower="max_directions, or the number of columns"
+            stored + bytes_needed(len(X), X.shape[1], most),
+            lower="max_directions, or the number of columns",
         )
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         order = rng.permutation(len(X))

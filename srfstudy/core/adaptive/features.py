@@ -31,12 +31,12 @@ class Features:
     def __call__(self, views: Matrix, kind: type = np.float64) -> Matrix:
         """The features, shape (n_rows, width)."""
         inputs, count = self.warp(views), len(self.amplitudes)
-        features = np.empty((len(inputs), self.width), kind)
+        features: Matrix = np.empty((len(inputs), self.width), kind)
         features[:, : -2 * count] = self.law.plain(inputs)
         # Projecting in float64 makes a row's value independent of its batch; float32
         # trigonometry is several times faster.
         phases = (inputs @ self.directions).astype(np.float32)
-        amplitudes = self.amplitudes.astype(kind)
+        amplitudes: Vector = self.amplitudes.astype(kind)
         np.multiply(np.cos(phases), amplitudes, out=features[:, -2 * count : -count])
         np.multiply(np.sin(phases), amplitudes, out=features[:, -count:])
         return features

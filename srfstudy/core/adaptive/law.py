@@ -23,7 +23,7 @@ Parameters = dict[str, Matrix]
 SMOOTH, ROUGH, LINEAR, AXIS = range(4)
 LADDER = np.geomspace(0.7, 8, 6)
 RUNGS = np.log(LADDER / LADDER[0])
-PRIOR_DEVIATIONS = {
+PRIOR_DEVIATIONS: dict[str, float | Vector] = {
     "family": 2.0,
     "amplitude": 3.0,
     "noise": 5.0,

@@ -57,7 +57,7 @@ def solve_dual(
         stand_ins.update(rows, margins, variances)
 
     # What the ridge fails to recover of coefficients drawn from the prior is a posterior error.
-    truths = rng.standard_normal((features.width, N_DRAWS), dtype=np.float32).astype(kind)
+    truths: Matrix = rng.standard_normal((features.width, N_DRAWS), dtype=np.float32).astype(kind)
     errors = np.sqrt(noise + extra)[:, None] * rng.standard_normal((len(rows), N_DRAWS))
     recovered = cho_solve(factor, design @ truths + errors, check_finite=False)
     coefficients = (design.T @ np.column_stack([dual, recovered]).astype(kind)).astype(np.float64)

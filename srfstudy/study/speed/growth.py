@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
+from scipy.special import ndtr, rel_entr
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.datasets import make_friedman1
-from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from srfstudy.models.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
@@ -45,13 +45,15 @@ def peak_memory() -> Iterator[list[int]]:
 def growth(rows: Sequence[int], *, n_inputs: int, n_directions: int, seed: int) -> pd.DataFrame:
     """A row for each estimator and number of `rows` of Friedman 1 with unit noise, on one thread.
 
-    ``error`` is the MSE against the noise-free function, or the log loss for the classifier,
-    which predicts whether the noisy target is above its median. All sizes share the test rows.
+    ``error`` is the MSE against the noise-free function. The classifier predicts whether the noisy
+    target is above its median, and its error is the Kullback-Leibler divergence from the true
+    probabilities. All sizes share the test rows.
     """
     n_test = round(TEST_ROWS_A_ROW * max(rows))
     X, truth = make_friedman1(n_test + max(rows), n_inputs, random_state=seed)
     y = truth + np.random.default_rng(seed).standard_normal(len(truth))
-    above = y > np.median(y[n_test:])
+    median = np.median(y[n_test:])
+    above, chances = y > median, ndtr(np.outer(truth[:n_test] - median, [-1, 1]))
     models = [
         SRFRegressor(n_directions=n_directions, random_state=seed),
         SensitivityRFERegressor(random_state=seed),
@@ -66,7 +68,7 @@ def growth(rows: Sequence[int], *, n_inputs: int, n_directions: int, seed: int) 
             model.fit(X[train], target[train])
             seconds = time.thread_time() - start
             if is_classifier(model):
-                error = log_loss(above[:n_test], model.predict_proba(X[:n_test]))
+                error = rel_entr(chances, model.predict_proba(X[:n_test])).sum(axis=1).mean()
             else:
                 error = mse(truth[:n_test], model.predict(X[:n_test]))
         labels = {"estimator": type(model).__name__, "n_rows": n_rows}

@@ -31,7 +31,7 @@ def best_seconds(timings: pd.DataFrame) -> pd.Series:
 def target_table(timings: pd.DataFrame) -> pd.DataFrame:
     """Each measure with its target, and whether it is met."""
     best = best_seconds(timings)
-    rows = [(name, best[top] / best[bottom], *target) for name, top, bottom, *target in RATIOS]
+    rows = [(name, best[top] / best[low], side, limit) for name, top, low, side, limit in RATIOS]
     start = best["First fit"] - best["Warm fit"]
     rows.append(("Extra seconds of a process's first fit", start, AT_MOST, MOST_START_SECONDS))
     return pd.DataFrame(
