@@ -1,10 +1,11 @@
 """Adaptive SRF: random ridge features whose law is learnt from the data."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, softmax
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -15,13 +16,14 @@ from srfstudy.core.adaptive.calibration import (
     residual_scores,
     score_quantile,
 )
+from srfstudy.core.adaptive.expectation import NORMAL_NODES, Bands
 from srfstudy.core.adaptive.warping import plateau_sides, spread, target_limits
 from srfstudy.core.arrays import Matrix, Vector
 from srfstudy.core.threads import one_blas_thread
 from srfstudy.models.adaptive_base import AdaptiveSRF
 from srfstudy.models.adaptive_plot import plot_directions
 
-NORMAL_NODES = ndtri((np.arange(64) + 0.5) / 64)
+BAND_ROWS = 20_000
 
 
 class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
@@ -77,11 +79,15 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         target = target.astype(np.float64)
         self._level = target.mean() if np.ptp(target) > 0 else target[0]
         self._unit = float(spread(target))
-        standard = (target - self._level) / self._unit
+        standard = self._standardise(target)
         sides = plateau_sides(standard) * ("plateaus" not in self.without)
         self._limits = target_limits(target, sides)
         (held_out,) = self._fit_responses(inputs, [(standard, sides)])
         self._scores = residual_scores(self._responses[0].link.to_latent(standard), sides, held_out)
+        known = np.flatnonzero(np.isfinite(held_out[0]))
+        rows = known[:: 1 + len(known) // BAND_ROWS]
+        quantiles = self._quantiles(held_out[:, rows], NORMAL_NODES)
+        self._bands = Bands.fit(self._standardise(quantiles), standard[rows])
         return self
 
     @one_blas_thread()
@@ -90,7 +96,9 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         inputs = self._checked(X)
         if not self.support_.any():
             return np.full(len(inputs), self._level)
-        return np.concatenate([part.mean(axis=1) for part in self._quantiles(inputs, NORMAL_NODES)])
+        batches = self._batched_quantiles(inputs, NORMAL_NODES)
+        means = np.concatenate([self._bands.mean(self._standardise(batch)) for batch in batches])
+        return np.clip(self._level + self._unit * means, *self._limits)
 
     @one_blas_thread()
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Matrix:
@@ -103,7 +111,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie strictly between 0 and 1, not {coverage!r}.")
         reach = self._responses[0].optimism * score_quantile(self._scores, coverage)
-        return np.vstack(list(self._quantiles(inputs, np.array([-reach, reach]))))
+        return np.vstack(list(self._batched_quantiles(inputs, np.array([-reach, reach]))))
 
     def plot_directions(self, X: ArrayLike, y: ArrayLike, n_directions: int = 3) -> Any:
         """A matplotlib figure of the targets and the fit along each leading direction."""
@@ -114,11 +122,16 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             self.directions_, self.direction_importances_, list(names),
         )  # fmt: skip
 
-    def _quantiles(self, X: Matrix, deviations: Vector) -> Any:
-        (response,) = self._responses
-        for means, variances in response.batches(X):
-            latent = means[:, None] + np.sqrt(variances)[:, None] * deviations
-            yield np.clip(self._level + self._unit * response.link.to_target(latent), *self._limits)
+    def _standardise(self, targets: Matrix) -> Matrix:
+        return (targets - self._level) / self._unit
+
+    def _batched_quantiles(self, X: Matrix, deviations: Vector) -> Iterator[Matrix]:
+        return (self._quantiles(moments, deviations) for moments in self._responses[0].batches(X))
+
+    def _quantiles(self, moments: Matrix, deviations: Vector) -> Matrix:
+        means, variances = moments[:, :, None]
+        standard = self._responses[0].link.to_target(means + np.sqrt(variances) * deviations)
+        return np.clip(self._level + self._unit * standard, *self._limits)
 
 
 class AdaptiveSRFClassifier(ClassifierMixin, AdaptiveSRF):

@@ -81,6 +81,16 @@ def test_intervals_end_exactly_at_a_plateau(floor):
     assert model.score(X, y) > 0.99
 
 
+def test_small_shares_are_not_expected_far_above_one():
+    X = normal(2400, 4)
+    logits = 1.5 * X[:, 0] + X[:, 1] - 3
+    y = expit(logits + X[:, 3])
+    truth = expit(logits[:, None] + normal(1, 500)).mean(axis=1)
+    predicted = AdaptiveSRFRegressor(random_state=0).fit(X[:400, :3], y[:400]).predict(X[400:, :3])
+    assert predicted.max() < 1.1
+    assert np.sqrt(np.mean((predicted - truth[400:]) ** 2)) < 0.2 * truth.std()
+
+
 @pytest.mark.parametrize("ingredient", INGREDIENTS)
 def test_each_ingredient_changes_the_fit_and_none_is_vital(ingredient):
     X = normal(400, 20 if ingredient in {"pairs", "pruning"} else 3)

@@ -15,7 +15,7 @@ from srfstudy.study.evaluation import available_datasets
 from srfstudy.study.run import Run
 from srfstudy.study.tasks import Task
 
-# The defaults were chosen on the first group. The second was first run after they were fixed.
+# The defaults were chosen on the first group. Tune nothing on the second.
 DEVELOPMENT = (
     "ailerons", "communities", "concrete", "diabetes", "energy", "kin8nm", "naval", "pol",
     "power_plant", "puma32h", "space_ga", "tecator",
