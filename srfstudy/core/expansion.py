@@ -48,15 +48,17 @@ class Expansion:
         return values + self.fit.intercept
 
 
-def fit_expansion(X: Matrix, y: Vector, drawn: Matrix, *, starts: tuple[int, ...]) -> Expansion:
+def fit_expansion(
+    X: Matrix, y: Vector, drawn: Matrix, *, starts: tuple[int, ...], walk: bool = True
+) -> Expansion:
     """Fit on the frequencies `drawn`, choosing their scale and the ridge by leave-one-out.
 
     Each scale costs an eigendecomposition, so the search walks downhill from the best of the
-    octaves in `starts`, and stops where the ground is flat.
+    octaves in `starts`, and stops where the ground is flat. Without `walk` it tries only those.
     """
     fits = {octave: ridge_path(X, drawn * 2.0**octave).best_fit(y) for octave in starts}
     best = min(fits, key=lambda octave: fits[octave].error)
-    for step in (1, -1):
+    for step in (1, -1) if walk else ():
         while LOWEST_OCTAVE <= (octave := best + step) <= HIGHEST_OCTAVE and octave not in fits:
             fits[octave] = ridge_path(X, drawn * 2.0**octave).best_fit(y)
             if fits[octave].error < (1 - SMALLEST_GAIN) * fits[best].error:

@@ -23,6 +23,7 @@ import numpy as np
 
 from srfstudy.core.arrays import Matrix, Vector
 from srfstudy.core.input_laws import InputLaw
+from srfstudy.core.jit import compiled
 
 # Exact for frequencies that use up to 64 inputs. Beyond that G_i is so smooth that the
 # quadrature error stays at the level of rounding.
@@ -62,12 +63,12 @@ def _terms(frequencies: Matrix, coefficients: Matrix, law: InputLaw) -> Iterator
     for k in np.flatnonzero(used.any(axis=0)):
         inputs = np.flatnonzero(used[:, k])
         partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
-        their_phi = phi[:, partners]
+        their_phi = phi.take(partners, axis=1)  # Unlike indexing, take keeps the rows contiguous.
         others = their_phi[~used[:, k]].prod(axis=0)
         others[0] /= 2  # (k, l) stands for (l, k) as well, except where l = k.
         aa = cosines[..., k, None] * cosines[..., partners] * others
         bb = sines[..., k, None] * sines[..., partners] * others
-        own, theirs = W[inputs, k, None], W[inputs][:, partners]
+        own, theirs = W[inputs, k, None], W[inputs].take(partners, axis=1)
         signed = np.concatenate([theirs, -theirs], axis=1)
         Q = phi[inputs, k, None] * their_phi[inputs]
         yield _Terms(
@@ -85,8 +86,21 @@ def _products_before(factors: Matrix) -> Matrix:
     return products
 
 
-def _products_of_others(factors: Matrix) -> Matrix:
-    return _products_before(factors) * _products_before(factors[::-1])[::-1]
+@compiled
+def _times_others(own: Matrix, factors: Matrix) -> Matrix:
+    """Each row of `own` times all the other rows of `factors`."""
+    n_rows, n_columns = factors.shape
+    products = own.copy()
+    before, after = np.ones(n_columns), np.ones(n_columns)
+    for down in range(n_rows):
+        up = n_rows - 1 - down
+        for j in range(n_columns):
+            products[down, j] *= before[j]
+            before[j] *= factors[down, j]
+        for j in range(n_columns):
+            products[up, j] *= after[j]
+            after[j] *= factors[up, j]
+    return products
 
 
 @cache
@@ -115,13 +129,13 @@ def sobol_indices(
         inputs, c, J, Q = terms.inputs, terms.c, terms.J, terms.Q
         D, joint = J - Q, J.prod(axis=0)
         variance += c @ (joint - Q.prod(axis=0))
-        first[..., inputs] += c @ (D * _products_of_others(Q)).T
-        total[..., inputs] += c @ (D * _products_of_others(J)).T
+        first[..., inputs] += c @ _times_others(D, Q).T
+        total[..., inputs] += c @ _times_others(D, J).T
         derivative[..., inputs] += law.poincare * (c * joint) @ terms.slopes.T
         if shapley:
             quadrature = _unit_quadrature(min((len(inputs) + 1) // 2, MAX_SHAPLEY_NODES))
-            integral = sum(weight * _products_of_others(Q + t * D) for t, weight in quadrature)
-            effects[..., inputs] += c @ (D * integral).T
+            integral = sum(weight * _times_others(D, Q + t * D) for t, weight in quadrature)
+            effects[..., inputs] += c @ np.transpose(integral)
     divisor = np.where(variance > 0, variance, np.inf)[..., None]
     first, total, derivative, effects = np.maximum([first, total, derivative, effects], 0) / divisor
     return Indices(np.maximum(variance, 0), first, total, derivative, effects if shapley else None)
@@ -136,10 +150,9 @@ def pair_variances(
     """
     variances = np.zeros((len(among), len(among)))
     is_among = np.isin(np.arange(frequencies.shape[1]), among)
-    for terms in _terms(frequencies, coefficients, law):
+    paired = np.count_nonzero(frequencies[:, among], axis=1) >= 2
+    for terms in _terms(frequencies[paired], coefficients[np.tile(paired, 2)], law):
         chosen = is_among[terms.inputs]
-        if chosen.sum() < 2:
-            continue
         places = np.searchsorted(among, terms.inputs[chosen])
         Q, D = terms.Q[chosen], (terms.J - terms.Q)[chosen]
         left = D * _products_before(Q)

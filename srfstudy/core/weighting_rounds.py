@@ -47,17 +47,21 @@ def weighting_rounds(
     weights = np.ones(X.shape[1])
     groups: targeting.Groups = {}
     starts: tuple[int, ...] = FIRST_OCTAVES
+    settled = False
     at_most = int(recipe.targeted_share * recipe.n_frequencies)
     for remaining in range(n_rounds, -1, -1):
         targeted = targeting.draw_targeted(rng, groups, at_most, X.shape[1])
         weighted = draw_frequencies(
             rng, recipe.n_frequencies - len(targeted), weights, weighting=recipe.weighting
         )
-        expansion = fit_expansion(X, y, np.vstack([weighted, targeted]), starts=starts)
+        drawn = np.vstack([weighted, targeted])
+        expansion = fit_expansion(X, y, drawn, starts=starts, walk=not settled)
         yield Round(expansion, weights, groups)
         if not remaining:
             return
 
+        # Once two weighted rounds agree on the scale, further searches hardly ever move it.
+        settled = n_rounds - remaining >= 2 and (expansion.octave,) == starts
         # Dense frequencies often settle for a trend, at a scale too low for sparse ones.
         starts = (max(expansion.octave, 0) if remaining == n_rounds else expansion.octave,)
         indices = _steering_indices(expansion, recipe, rng)
