@@ -74,8 +74,7 @@ class Run:
 
     def write(self, text: str, file_name: str) -> None:
         """Write a text file to the results folder."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / file_name).write_text(text, encoding="utf-8", newline="")
+        self._path(file_name).write_text(text, encoding="utf-8", newline="")
 
     def record(self, **facts: Any) -> None:
         """Add facts to this notebook's entry in the manifest. Dictionaries are merged."""
@@ -104,12 +103,18 @@ class Run:
         """Show a table. Floats get three significant digits; a plain row count is hidden."""
         display(HTML(table_html(frame, caption)))
 
-    def figure(self, figure: Figure, caption: str) -> None:
-        """Show a figure above its caption, whatever matplotlib's backend."""
+    def figure(self, figure: Figure, caption: str, *, save_as: str = "") -> None:
+        """Show a figure above its caption; `save_as` also names a PNG in the results folder."""
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
+        if save_as:
+            self._path(save_as).write_bytes(png.getvalue())
         display(Image(png.getvalue(), alt=caption))
         display(HTML(f'<p class="caption tex2jax_ignore">{escape(caption)}</p>'))
+
+    def _path(self, file_name: str) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return self.folder / file_name
 
 
 def number(value: float) -> str:
