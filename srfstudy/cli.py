@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from srfstudy import __version__
-from srfstudy.cli_analyze import analyze
+from srfstudy.cli_analyze import analyze, jobs_option
 from srfstudy.runner.catalog import find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
@@ -64,14 +64,7 @@ main.add_command(analyze)
     metavar="NAME VALUE",
     help="Set a parameter in each chosen notebook that has it. Repeatable.",
 )
-@click.option(
-    "--jobs",
-    type=int,
-    default=Settings.jobs,
-    envvar="SRFSTUDY_JOBS",
-    metavar="N",
-    help="Local worker processes.  [default: one a core]",
-)
+@jobs_option
 @click.option(
     "--scheduler",
     default="",

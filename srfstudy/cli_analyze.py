@@ -11,6 +11,15 @@ from srfstudy.settings import Settings
 
 _COUNT = click.IntRange(min=0)
 
+jobs_option = click.option(
+    "--jobs",
+    type=int,
+    default=Settings.jobs,
+    envvar="SRFSTUDY_JOBS",
+    metavar="N",
+    help="Local worker processes.  [default: one a core]",
+)
+
 
 @click.command("analyze")
 @click.argument("file")
@@ -61,14 +70,7 @@ _COUNT = click.IntRange(min=0)
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=Request.seed, metavar="N", help="The seed."
 )
-@click.option(
-    "--jobs",
-    type=int,
-    default=Settings.jobs,
-    envvar="SRFSTUDY_JOBS",
-    metavar="N",
-    help="Worker processes.  [default: one a core]",
-)
+@jobs_option
 def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     """Run the study on your own CSV, TSV, xlsx or Parquet table, and write a report."""
     from srfstudy.datasets.user.table import load_new_rows, load_table
