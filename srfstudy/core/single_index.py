@@ -12,6 +12,9 @@ from srfstudy.core.binned import Tables, local_linear
 LINK_BANDWIDTHS = (5.0, 1.0, 0.4, 0.15)
 MAX_STEPS = 30
 TOLERANCE = 1e-4
+# Beta ignores contrasts between the inputs that are below this share of the index. Blocks that
+# interpolate differ by less, and magnifying that to fit the link's own error ruins new rows.
+LEAST_CONTRAST = 0.005
 CLEAR_GAIN = 2.0  # Standard errors by which a freer second layer must win.
 
 
@@ -103,7 +106,9 @@ def _pursue(inputs: Matrix, y: Vector, *, beta: Vector, bandwidth: float) -> Sin
         # The link absorbs any part of a step that only rescales the index, so leave that out.
         rescaling = along @ centred / (along @ along)
         jacobian = slopes[:, None] * (centred - np.outer(along, rescaling))
-        step = np.linalg.lstsq(jacobian, residuals, rcond=1e-8)[0]
+        left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
+        clear = singular > LEAST_CONTRAST * np.linalg.norm(slopes * along)
+        step = (residuals @ left[:, clear] / singular[clear]) @ right[clear]
         step -= term.beta * (rescaling @ step)
         for damping in 0.5 ** np.arange(5):
             moved = term.beta + damping * step

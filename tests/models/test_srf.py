@@ -91,6 +91,14 @@ def test_auto_settings_ignore_the_targets_unit(unit):
     assert np.std(plain - scaled) < 0.01 * y.std()
 
 
+@pytest.mark.parametrize("ridge", [1e-8, 1e-6, 1e-4])
+def test_blocks_that_interpolate_predict_like_their_average(ridge):
+    X, y = simulate("a", 300, n_inputs=20, random_state=0)
+    settings = {"n_directions": 3000, "bandwidth": 0.5, "ridge": ridge, "random_state": 0}
+    one, two = (SRFRegressor(layers=n, **settings).fit(X[:80], y[:80]) for n in (1, 2))
+    assert 1 - two.score(X[80:], y[80:]) < 1.2 * (1 - one.score(X[80:], y[80:]))
+
+
 def test_a_tiny_ridge_on_collinear_features_stays_sane():
     model = SRFRegressor(1, 500, bandwidth=4.0, ridge=1e-300, random_state=0)
     assert model.fit(X[:300, :1], X[:300, 0]).score(X[:300, :1], X[:300, 0]) > 0.999
