@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dpotri
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,12 +17,19 @@ from srfstudy.core.arrays import Matrix, Vector, chunks
 LENGTH_BOUNDS = (1e-2, 1e4)
 SIGNAL_BOUNDS = (1e-3, 1e4)
 NOISE_BOUNDS = (1e-6, 10.0)  # The lower bound keeps the largest signal's matrix factorisable.
+# Distances by a matrix product are faster, but past this squared norm their rounding outgrows
+# the least noise.
+MAX_EXPANDED_NORM = 1e3
 PREDICTION_BATCH = 2000
 
 
 def matern(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
     """The Matern 5/2 correlation k of scaled rows, and its slope -2 dk / d(distance^2)."""
-    squared = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
+    left_norms, right_norms = (left**2).sum(axis=1), (right**2).sum(axis=1)
+    if min(left_norms.max(), right_norms.max()) <= MAX_EXPANDED_NORM:
+        squared = left_norms[:, None] + right_norms - 2 * left @ right.T
+    else:
+        squared = cdist(left, right, "sqeuclidean")
     # The cap keeps exp() away from denormal numbers, which are slow.
     distance = np.sqrt(5 * np.clip(squared, 0, 2000))
     decay = np.exp(-distance)

@@ -4,7 +4,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.utils.estimator_checks import check_estimator
 
-from srfstudy.baselines.gaussian_process import GPARDRegressor, negative_log_evidence
+from srfstudy.baselines.gaussian_process import (
+    LENGTH_BOUNDS,
+    NOISE_BOUNDS,
+    SIGNAL_BOUNDS,
+    GPARDRegressor,
+    negative_log_evidence,
+)
 
 
 def sample(n_rows=60):
@@ -42,3 +48,12 @@ def test_predictions_match_scikit_learn_and_idle_inputs_get_long_scales():
 
 def test_is_a_scikit_learn_estimator():
     check_estimator(GPARDRegressor(n_steps=5))
+
+
+def test_the_corner_of_the_search_is_factorisable_with_near_copies_far_out():
+    X, y = sample(200)
+    X[:100] = 10 + 1e-7 * X[:100]
+    corner = np.log([*[LENGTH_BOUNDS[0]] * 4, SIGNAL_BOUNDS[1], NOISE_BOUNDS[0]])
+    value, _ = negative_log_evidence(corner, X, y)
+    evidence = reference(np.ones(4), 1, 1).fit(X, y).log_marginal_likelihood(corner)
+    assert_allclose(value + len(y) * np.log(2 * np.pi) / 2, -evidence, rtol=1e-3)
