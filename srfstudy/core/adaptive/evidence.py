@@ -5,16 +5,19 @@ Gram matrix. Gaussian w give exp(-r^2 / 2), r = |a - b|; Cauchy w give exp(-r). 
 O(n^3) and is only made on a bounded sample of rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, get_blas_funcs, get_lapack_funcs, solve_triangular
+from scipy.spatial.distance import cdist
 
 from srfstudy.core.arrays import Matrix, Vector, chunks
 
 STRIP = 96  # Strips of the lower triangle halve the work and stay in the cache.
 LARGEST_EXPONENT = 30.0  # Beyond it exp() heads for denormal numbers, which are slow.
 SINGLE_CONDITION = 5e5  # Up to this condition number float32 is exact enough, and twice as fast.
+SAFETY = 100  # The noise must exceed an entry's rounding by this factor, as errors add up in a row.
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,23 @@ def _smooth(squared: Matrix) -> tuple[Matrix, Matrix]:
 
 
 def _rough(squared: Matrix) -> tuple[Matrix, Matrix]:
-    # The offset smooths the cusp at r = 0, where rounding would otherwise set the slope.
-    offset = 1e-6 if squared.dtype == np.float32 else 1e-10
-    distance = np.sqrt(np.clip(squared, offset, LARGEST_EXPONENT**2, out=squared), out=squared)
+    # The offset smooths the cusp at r = 0, where rounding would otherwise set the slope. Adding
+    # it keeps the matrix positive definite, which a floor would not.
+    np.clip(squared, 0, LARGEST_EXPONENT**2, out=squared)
+    squared += 1e-6 if squared.dtype == np.float32 else 1e-10
+    distance = np.sqrt(squared, out=squared)
     correlation = np.exp(-distance)
     return correlation, np.divide(correlation, distance, out=distance)
+
+
+def _squared_distances(points: Matrix, strips: list[slice], tolerance: float) -> Iterator[Matrix]:
+    """Strips of the lower triangle, by a matrix product if its rounding is within `tolerance`."""
+    norms, ones = (points**2).sum(axis=1), np.ones(len(points))
+    if np.finfo(float).eps * norms.max() > tolerance:
+        return (cdist(points[rows], points[: rows.stop], "sqeuclidean") for rows in strips)
+    left = np.column_stack([-2 * points, norms, ones])
+    right = np.column_stack([points, ones, norms])
+    return (left[rows] @ right[: rows.stop].T for rows in strips)
 
 
 def _factorise(
@@ -76,10 +91,8 @@ def _factorise(
     covariance = get_blas_funcs("syrk", [plain])(1.0, plain.T, trans=1).T
     kept = []
     for points, amplitude, profile in zip(coordinates, amplitudes, (_smooth, _rough), strict=True):
-        norms, ones = (points**2).sum(axis=1), np.ones(n)
-        left = np.column_stack([-2 * points, norms, ones])
-        right = np.column_stack([points, ones, norms])
-        distances = (left[rows] @ right[: rows.stop].T for rows in strips)
+        steepest = amplitude**2 * profile(np.zeros(1, plain.dtype))[1].item()
+        distances = _squared_distances(points, strips, noise.min() / (SAFETY * steepest))
         kept.append([profile(strip.astype(plain.dtype, copy=False)) for strip in distances])
         for rows, (correlation, _) in zip(strips, kept[-1], strict=True):
             covariance[rows, : rows.stop] += float(amplitude) ** 2 * correlation

@@ -122,3 +122,15 @@ def test_the_link_is_undone_exactly(centre, log_width):
     y = np.linspace(-2, 3, 9)
     link = Link.of(y, np.array([centre, log_width]))
     assert_allclose(link.to_target(link.to_latent(y)), y, atol=1e-8)
+
+
+@pytest.mark.parametrize("centre", [0, 3000])
+@pytest.mark.parametrize(("spread", "noise"), [(1e-5, 1e-8), (1e-3, 1e-3), (0, 1e-8)])
+def test_near_copies_leave_the_covariance_positive_definite(centre, spread, noise):
+    rng = np.random.default_rng(0)
+    points = centre + rng.standard_normal((2, 2)).repeat(60, axis=0)
+    points += spread * rng.standard_normal(points.shape)
+    ones = np.ones(len(points))
+    covariance = [points] * 2, np.ones(2), ones[:, None], noise * ones
+    _, volume = evidence.misfit_and_volume(*covariance, ones)
+    assert volume >= len(points) * np.log(noise)
