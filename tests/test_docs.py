@@ -9,6 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 from srfstudy.datasets import catalogue
+from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.settings import Settings
 from srfstudy.study import tables
 from srfstudy.study.evaluation import available_datasets, evaluate, splits_of
@@ -28,10 +29,10 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["srf", "sensitivity", "adaptive"])
+@pytest.mark.parametrize("page", ["docs/srf", "docs/sensitivity", "docs/adaptive", "README"])
 def test_an_estimator_example_runs_and_learns(page):
     names = {}
-    exec("".join(examples(f"docs/{page}.md")), names)
+    exec("".join(examples(f"{page}.md")), names)
     pyplot.close("all")
     assert names["model"].score(names["X"], names["y"]) > 0.9
 
@@ -50,3 +51,10 @@ def test_a_data_set_is_added_as_described(tmp_path, monkeypatch):
     problems = splits_of(available_datasets(run, ["concrete"]), max_rows=60)
     results = evaluate(run, problems, methods=["Lasso", "Mean"], replications=2, seed=0)
     assert "<b>" in tables.error_table(results, "mse", "dataset").loc["Lasso", "concrete"].html
+
+
+def test_the_readme_quotes_the_committed_verdicts():
+    headlines = (COMMITTED_RESULTS / "headlines.md").read_text(encoding="utf-8")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert "| does not hold" in headlines or "| holds" in headlines
+    assert " ".join(headlines.split()) in " ".join(readme.split())
