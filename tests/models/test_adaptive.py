@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.datasets import make_friedman1
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
@@ -38,6 +39,14 @@ def test_model_c_is_learnt_from_its_three_inputs_and_one_direction(parabola):
     assert model.directions_[0, :3].sum() / np.sqrt(3) > 0.99
     assert model.direction_importances_[0] > 0.95
     assert_array_equal(model.predict(X.assign(**{"$7_": 9.0})), model.predict(X))
+
+
+@pytest.mark.parametrize(("n_rows", "seed"), [(200, 0), (300, 5), (500, 2), (500, 3)])
+def test_idle_inputs_go_even_if_half_of_all_inputs_matter(n_rows, seed):
+    X, y = make_friedman1(n_rows, noise=1, random_state=seed)
+    kept = AdaptiveSRFRegressor(random_state=0).fit(X, y).support_
+    assert kept[:5].all()
+    assert kept[5:].sum() <= 1
 
 
 def test_it_selects_for_scikit_learn(parabola):

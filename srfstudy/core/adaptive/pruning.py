@@ -28,7 +28,8 @@ def choose_inputs(
     """A mask of the inputs to keep; `extra` is each row's variance beyond the law's noise.
 
     Candidates are the k inputs of most reach. Picking the luckiest of many idle inputs always
-    raises the evidence, so each candidate pays the log of the number of such picks.
+    raises the evidence, so each candidate pays the log of the number of such picks. Inputs that
+    are singled out, or that the fit is hopeless without, are no lucky picks.
     """
     varying = np.ptp(inputs, axis=0) > 0
     ranks = np.argsort(np.argsort(-law.reach * varying, kind="stable"))
@@ -39,16 +40,16 @@ def choose_inputs(
     counts = {n_varying, n_varying - 1, *range(max(fewest, n_singled - 2), n_singled + 5), fewest}
     counts |= {2 * n_singled + 4}
 
-    best, chosen = -np.inf, varying
+    scores: dict[int, float] = {}
+    n_sure = n_singled
     for count in sorted((k for k in counts if fewest <= k <= n_varying), reverse=True):
         kept = varying & (ranks < count)
-        picks = _log_choose(n_varying - n_singled, max(count - n_singled, 0))
-        score = fit_score(law, inputs * kept, targets, extra) - prices[kept].sum() - picks
-        if score > best:
-            best, chosen = score, kept
-        elif score + picks < best - HOPELESS:
+        scores[count] = fit_score(law, inputs * kept, targets, extra) - prices[kept].sum()
+        if scores[count] < max(scores.values()) - HOPELESS:
+            n_sure = max(n_sure, count + 1)
             break
-    return chosen
+    picks = {k: _log_choose(n_varying - n_sure, max(k - n_sure, 0)) for k in scores}
+    return varying & (ranks < max(scores, key=lambda k: scores[k] - picks[k]))
 
 
 def _log_choose(n: int, k: int) -> float:
