@@ -1,27 +1,25 @@
 """Supervised and sensitivity-weighted random features, as scikit-learn estimators."""
 
 import time
-from importlib import import_module
-from typing import Any
+
+from srfstudy._compat import serve_released_paths
+from srfstudy._numerics.lazy import lazy_names
 
 __version__ = "0.1.0"
 _LOADED_AT = time.time()  # A source file that is newer may differ from the code in memory.
 
-# Imported on first use, so that the command line starts without numba and scikit-learn.
 _HOMES = {
-    "SRFRegressor": "srfstudy.models.srf",
-    "SensitivityRFERegressor": "srfstudy.models.sensitivity_rfe",
-    "AdaptiveSRFRegressor": "srfstudy.models.adaptive",
-    "AdaptiveSRFClassifier": "srfstudy.models.adaptive",
+    "SRFRegressor": "srf",
+    "SensitivityRFERegressor": "sensitivity",
+    "AdaptiveSRFRegressor": "adaptive",
+    "AdaptiveSRFClassifier": "adaptive",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'srfstudy' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = lazy_names(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+serve_released_paths()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from srfstudy import __version__
-from srfstudy.cli_analyze import analyze, jobs_option
+from srfstudy.analyze.command import analyze, jobs_option
 from srfstudy.runner.catalog import find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters

@@ -11,8 +11,8 @@ from matplotlib import pyplot
 from srfstudy.datasets import catalogue
 from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.settings import Settings
-from srfstudy.study import tables
-from srfstudy.study.evaluation import available_datasets, evaluate, splits_of
+from srfstudy.study.paper import tables
+from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of
 from srfstudy.study.run import Run
 
 ROOT = Path(__file__).parents[1]

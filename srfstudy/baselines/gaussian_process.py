@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from srfstudy.core.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.arrays import Matrix, Vector, chunks
 
 LENGTH_BOUNDS = (1e-2, 1e4)
 SIGNAL_BOUNDS = (1e-3, 1e4)

@@ -12,12 +12,12 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from srfstudy.core.arrays import Matrix, Vector
-from srfstudy.core.expansion import fourier_features
-from srfstudy.core.frequencies import draw_frequencies, input_weights
-from srfstudy.core.input_laws import LAWS, fit_input_map
-from srfstudy.core.sobol import sobol_indices
-from srfstudy.core.surrogate import held_out_rows
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.sensitivity.expansion import fourier_features
+from srfstudy.sensitivity.frequencies import draw_frequencies, input_weights
+from srfstudy.sensitivity.input_laws import LAWS, fit_input_map
+from srfstudy.sensitivity.selection import held_out_rows
+from srfstudy.sensitivity.sobol import sobol_indices
 
 SUPPORTS = ("pairs", "equal", "weighted")
 SCALES, RIDGES = (0.5, 1.0, 2.0, 4.0), (1e-6, 1e-2)

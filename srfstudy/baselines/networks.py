@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from srfstudy.core.arrays import Matrix, Vector
-from srfstudy.core.folds import held_out_masks
-from srfstudy.core.scaling import fit_scaling
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.folds import held_out_masks
+from srfstudy._numerics.scaling import fit_scaling
 
 WEIGHT_DECAYS = (1e-4, 3e-3, 2e-2, 1e-1)
 LEARNING_RATE = 0.01

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from srfstudy.core.arrays import Matrix, Vector
-from srfstudy.core.smoothers import Curves, Smoother
-from srfstudy.models.two_layer import TwoLayerRegressor
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.srf.smoothers import Curves, Smoother
+from srfstudy.srf.two_layer import TwoLayerRegressor
 
 
 def _rectify(projections: Matrix) -> Matrix:

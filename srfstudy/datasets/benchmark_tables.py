@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix, Vector
 
 FEWEST_ROWS = 20
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix, Vector
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from srfstudy.core.arrays import Vector
+from srfstudy._numerics.arrays import Vector
+from srfstudy._numerics.groups import equal_rows, merge_groups
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.datasets.groups import equal_rows, merge_groups
 from srfstudy.datasets.sources import DatasetUnavailable, find_table
 
 __all__ = ["DATASETS", "Dataset", "DatasetUnavailable", "load_dataset"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix, Vector
 
 COVARIANCES = ("I", "II", "III")
 SMALLEST_EIGENVALUE = 1e-3

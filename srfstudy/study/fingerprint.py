@@ -122,4 +122,4 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
             yield module
             for alias in node.names:
                 home = srfstudy._HOMES.get(alias.name) if module == "srfstudy" else None
-                yield home or f"{module}.{alias.name}"
+                yield f"{module}.{home or alias.name}"

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from srfstudy.core.arrays import Vector
+from srfstudy._numerics.arrays import Vector
 
 TRIMMED_SHARE = 0.05
 N_RESAMPLES = 2000

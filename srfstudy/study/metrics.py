@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srfstudy.core.arrays import Vector
+from srfstudy._numerics.arrays import Vector
 
 
 def mse(y: Vector, predicted: Vector) -> float:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.study.metrics import mse, scaled_mse
 
 

@@ -14,9 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from srfstudy._numerics.groups import equal_rows, merge_groups
 from srfstudy.datasets import hubs
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.datasets.groups import equal_rows, merge_groups
 from srfstudy.datasets.real import DatasetUnavailable, load_dataset
 
 

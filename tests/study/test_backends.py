@@ -19,7 +19,7 @@ from srfstudy.settings import Settings
 from srfstudy.study import backends
 
 STUDY = """
-from srfstudy.study.evaluation import available_datasets, evaluate, splits_of
+from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of
 from srfstudy.study.run import Run
 run = Run("study", globals().get("settings"))
 problems = splits_of(available_datasets(run, ["mpg"]), max_rows=150)

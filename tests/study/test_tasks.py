@@ -16,11 +16,12 @@ from sklearn.linear_model import Ridge
 import srfstudy
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
-from srfstudy.study import methods, tasks
-from srfstudy.study.evaluation import evaluate
+from srfstudy.study import tasks
 from srfstudy.study.fingerprint import code_of
 from srfstudy.study.metrics import mse
-from srfstudy.study.problems import Simulation
+from srfstudy.study.paper import methods
+from srfstudy.study.paper.evaluation import evaluate
+from srfstudy.study.paper.problems import Simulation
 from srfstudy.study.run import NotRunError, Run
 from srfstudy.study.tasks import Task, run_tasks
 
@@ -105,7 +106,7 @@ def test_an_edit_after_loading_asks_for_a_restart(monkeypatch):
 DIGESTS = """
 import json
 from srfstudy.study.fingerprint import code_of
-homes = {"srf": "srfstudy.models.srf", "nn": "srfstudy.baselines.networks", "mean": "sklearn.dummy"}
+homes = {"srf": "srfstudy.srf", "nn": "srfstudy.baselines.networks", "mean": "sklearn.dummy"}
 print(json.dumps({k: code_of([v, "srfstudy.study.replication"])[0] for k, v in homes.items()}))
 """
 

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
+from srfstudy.adaptive.estimators import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.baselines.gaussian_process import GPARDRegressor
-from srfstudy.models.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.study.run import Run
 
 OURS, REFERENCE = "Adaptive SRF", "GP-ARD"

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from srfstudy.models.adaptive import AdaptiveSRFRegressor
+from srfstudy.adaptive.estimators import AdaptiveSRFRegressor
 from srfstudy.study import style
 from srfstudy.study.benchmark import scores
 from srfstudy.study.benchmark.entrants import OURS, REFERENCE

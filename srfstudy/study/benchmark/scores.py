@@ -6,8 +6,8 @@ import pandas as pd
 from srfstudy.study.benchmark.entrants import OURS
 from srfstudy.study.benchmark.suites import CONFIRMATION, DEVELOPMENT
 from srfstudy.study.benchmark.trial import FRIEDMAN
+from srfstudy.study.paper.tables import listing
 from srfstudy.study.run import Markup, number
-from srfstudy.study.tables import listing
 
 TIE = 0.02
 TRUE_INPUTS = {"a": "x1 x2 x3", "c": "x1 x2 x3", FRIEDMAN: "x1 x2 x3 x4 x5"}

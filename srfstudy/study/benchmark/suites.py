@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from srfstudy.adaptive.estimators import AdaptiveSRFRegressor
 from srfstudy.datasets.benchmark_tables import Table, bundled_class_tables, read_tables
 from srfstudy.datasets.real import DATASETS
 from srfstudy.datasets.simulations import MODELS
-from srfstudy.models.adaptive import AdaptiveSRFRegressor
 from srfstudy.study.benchmark.trial import FRIEDMAN, Shuffled, Simulated, trial
-from srfstudy.study.evaluation import available_datasets
+from srfstudy.study.paper.evaluation import available_datasets
 from srfstudy.study.run import Run
 from srfstudy.study.tasks import Task
 

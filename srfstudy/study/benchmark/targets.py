@@ -8,8 +8,8 @@ from srfstudy.study.benchmark import scores
 from srfstudy.study.benchmark.entrants import OURS, REFERENCE
 from srfstudy.study.benchmark.suites import CLASS_TABLES, CONFIRMATION, DEVELOPMENT
 from srfstudy.study.benchmark.trial import FRIEDMAN
+from srfstudy.study.paper.tables import listing
 from srfstudy.study.run import number
-from srfstudy.study.tables import listing
 
 MET, MISSED, NOT_COMPARABLE = "met", "missed", "not comparable"
 SIMULATION_TARGETS = {"a": 0.12, "b": 0.62, "c": 0.15, "d": 4.0, FRIEDMAN: 1.34}

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.datasets import make_friedman1
 from sklearn.preprocessing import StandardScaler
 
-from srfstudy.core.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.simulations import simulate
 
 FRIEDMAN = "friedman"

@@ -14,9 +14,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
-from srfstudy.models.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
-from srfstudy.models.sensitivity_rfe import SensitivityRFERegressor
-from srfstudy.models.srf import SRFRegressor
+from srfstudy.adaptive.estimators import AdaptiveSRFClassifier, AdaptiveSRFRegressor
+from srfstudy.sensitivity.regressor import SensitivityRFERegressor
+from srfstudy.srf.regressor import SRFRegressor
 from srfstudy.study.metrics import mse
 
 TEST_ROWS_A_ROW = 0.2

@@ -14,8 +14,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from srfstudy.models.srf import SRFRegressor
-from srfstudy.study.problems import Simulation
+from srfstudy.srf.regressor import SRFRegressor
+from srfstudy.study.paper.problems import Simulation
 from srfstudy.study.replication import Split
 
 FLOOR, SAMPLER, LOOP = "Floor: three matrix products", "RBFSampler + RidgeCV", "KernelReg loop"

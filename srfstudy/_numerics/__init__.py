@@ -1,0 +1,1 @@
+"""What several methods share: ridge solvers, scaling, folds and threads."""

@@ -1,0 +1,92 @@
+"""Signs that a table which reads without error is not what its owner thinks."""
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from srfstudy.analyze.request import TableError, quote
+
+MAX_LEVELS = 30
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|index|unnamed|row|no|nr)($|[\W_]))|[a-z]I[dD]$")
+_SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
+
+
+def is_free_text(labels: pd.Series) -> bool:
+    """Whether labels are too nearly unique, as names and codes are, for a model to learn from."""
+    return labels.nunique() > max(labels.count() / 2, 5)
+
+
+def is_row_number(numbers: pd.Series) -> bool:
+    """Whether numbers are whole and distinct, and either count the rows or are named like an id."""
+    if (numbers.to_numpy() % 1 != 0).any() or not numbers.is_unique:
+        return False
+    nearly_consecutive = numbers.max() - numbers.min() < 1.2 * len(numbers)
+    return bool(nearly_consecutive or _IDENTIFIER_NAME.search(str(numbers.name)))
+
+
+def near_twins(labels: pd.Series) -> tuple[str, str] | None:
+    """Two labels that differ only in case, width or a final stop.
+
+    They are reported, not merged: the genotypes AA, Aa and aa are three.
+    """
+    seen: dict[str, str] = {}
+    for label in labels.dropna().unique():
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if seen.setdefault(key, label) != label:
+            return seen[key], label
+    return None
+
+
+def refuse_totals(values: pd.DataFrame) -> None:
+    """Refuse a last row that sums up the others: as data it would be a huge outlier."""
+    for name, column in values.items():
+        above, last = column.to_numpy()[:-1], column.iloc[-1]
+        if column.dtype == float:
+            total, largest = np.nansum(above), np.nanmax(np.abs(above), initial=0)
+            is_total = abs(last) > 2 * largest > 0 and math.isclose(last, total, rel_tol=1e-6)
+        else:
+            is_total = bool(_SUMMARY_LABEL.fullmatch(str(last))) and last not in set(above)
+        if is_total:
+            raise TableError(
+                f"row {values.index[-1]} looks like a row of totals, in column {quote(str(name))}. "
+                "Delete it, or give --skip-footer 1."
+            )
+
+
+def label_notes(frame: pd.DataFrame, declared: set[str]) -> list[str]:
+    """Sentences on labels that may be misread. The user has `declared` some columns labels."""
+    notes = []
+    for name, labels in frame.items():
+        if labels.dtype != object:
+            continue
+        if twins := near_twins(labels):
+            notes.append(
+                f"{quote(name)} has both {quote(twins[0])} and {quote(twins[1])}. They are kept "
+                "apart; spell them alike if they are one label."
+            )
+        if labels.nunique() > MAX_LEVELS:
+            notes.append(
+                f"{quote(name)} has {labels.nunique():,} labels. Its {MAX_LEVELS - 1} commonest "
+                "are told apart, and the rest share one."
+            )
+        numeric = [label for label in labels.dropna().unique() if label[0].isdigit()]
+        if numeric and name not in declared:
+            notes.append(f"{quote(name)} is read as labels, although it holds {quote(numeric[0])}.")
+    return notes
+
+
+def check_simulator_runs(X: pd.DataFrame, y: pd.Series) -> None:
+    """Refuse what has no Sobol' index: labels, dates and gaps."""
+    for name, column in [(y.name, y), *X.items()]:
+        if column.dtype != float:
+            fix = "" if name == y.name else " Give it to --drop."
+            raise TableError(f"--sensitivity needs numbers, and {quote(name)} is not.{fix}")
+        if column.hasnans:
+            raise TableError(
+                f"--sensitivity needs complete rows, and row {column.isna().idxmax()} has no "
+                f"{quote(name)}. Delete the row, or give the column to --drop."
+            )

@@ -1,0 +1,101 @@
+"""Which rows of a user's table are modelled, and which must share a fold."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from srfstudy._numerics.arrays import Vector
+from srfstudy._numerics.groups import equal_rows, merge_groups
+from srfstudy.analyze.request import Request, TableError, quote
+
+MIN_ROWS = 15
+MIN_GROUPS = 3
+MIN_CLASS_ROWS = 5
+MAX_CLASSES = 20
+_FEW_COMBINATIONS = 30
+
+
+def choose_rows(target: pd.Series, request: Request) -> tuple[pd.Index, list[str]]:
+    """The rows to model, and a sentence on each kind of row that is left out."""
+    name, notes = quote(str(target.name)), []
+    y = target.dropna()
+    if len(y) < len(target):
+        notes.append(f"Rows with no {name} are left out: {len(target) - len(y):,}.")
+    _require_rows(y, name)
+    if y.nunique() == 1:
+        raise TableError(f"the target {name} is constant, so there is nothing to predict.")
+    if len(y) > request.max_rows:
+        notes.append(
+            f"To keep the run short, a random {request.max_rows:,} of the {len(y):,} rows are "
+            "analysed. More rows (--max-rows) would probably lower the errors."
+        )
+        y = y.sample(request.max_rows, random_state=request.seed).sort_index()
+        if y.nunique() == 1:
+            raise TableError(f"the target {name} is constant in the sample. Raise --max-rows.")
+    if y.dtype == float:
+        if y.nunique() <= 10 and request.task == "auto" and not request.sensitivity:
+            notes.append(
+                f"{name} has only {y.nunique()} values and is treated as a quantity. "
+                "If they are classes, give --task classification."
+            )
+        return y.index, notes
+
+    sizes = y.value_counts()
+    rare = sizes[sizes < MIN_CLASS_ROWS]
+    if len(sizes) - len(rare) > MAX_CLASSES:
+        raise TableError(
+            f"the target {name} has {len(sizes):,} classes; the limit is {MAX_CLASSES}."
+        )
+    if len(sizes) - len(rare) < 2 or rare.sum() > len(y) / 2:
+        raise TableError(
+            f"{len(rare):,} of the {len(sizes):,} classes of {name}, such as "
+            f"{quote(rare.index[0])}, have fewer than the {MIN_CLASS_ROWS} rows that a class needs."
+        )
+    if len(rare):
+        notes.append(
+            f"Rows in classes of fewer than {MIN_CLASS_ROWS} rows, such as {quote(rare.index[0])}, "
+            f"are left out: {rare.sum():,}."
+        )
+        y = y[~y.isin(rare.index)]
+        _require_rows(y, name)
+    return y.index, notes
+
+
+def _require_rows(y: pd.Series, name: str) -> None:
+    if len(y) < MIN_ROWS:
+        rows = "1 row" if len(y) == 1 else f"{len(y)} rows"
+        raise TableError(f"it has {rows} with a usable {name}; at least {MIN_ROWS} are needed.")
+
+
+def fold_groups(X: pd.DataFrame, labels: pd.Series | None) -> tuple[Vector, list[str]]:
+    """Groups that join rows with the same inputs or the same label, and sentences on them."""
+    groups = equal_rows(X)
+    n_repeats = len(X) - (groups.max() + 1)
+    if not n_repeats:
+        notes = ["No row repeats the inputs of another."]
+    elif math.prod(X.nunique(dropna=False).tolist()) < _FEW_COMBINATIONS:
+        # Holding out all rows of a level would ask each model about a level it has never seen.
+        groups = np.arange(len(X))
+        notes = [
+            f"The inputs allow fewer than {_FEW_COMBINATIONS} combinations, so the {n_repeats:,} "
+            "rows that repeat one count as separate observations, not duplicates."
+        ]
+    else:
+        notes = [f"Duplicate rows (the same inputs as another) stay in one fold: {n_repeats:,}."]
+    if labels is not None:
+        codes = pd.factorize(labels)[0]
+        unlabelled = codes < 0
+        codes[unlabelled] = codes.max() + 1 + np.arange(unlabelled.sum())
+        groups = merge_groups(groups, codes)
+        notes.append(
+            f"Rows with the same {quote(str(labels.name))} stay in one fold: "
+            f"{groups.max() + 1:,} groups"
+            + (f", counting {unlabelled.sum():,} rows that have none." if unlabelled.any() else ".")
+        )
+    if groups.max() + 1 < MIN_GROUPS:
+        raise TableError(
+            f"duplicate rows and --group leave {groups.max() + 1} separate groups of rows; "
+            f"cross-validation needs at least {MIN_GROUPS}."
+        )
+    return groups, notes

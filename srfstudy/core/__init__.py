@@ -1,1 +1,0 @@
-"""Plain functions on arrays: directions, smoothers, ridge, single index, Sobol' algebra."""

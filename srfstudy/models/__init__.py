@@ -1,1 +1,0 @@
-"""The scikit-learn estimators, thin over `srfstudy.core`."""

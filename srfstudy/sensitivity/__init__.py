@@ -1,0 +1,12 @@
+"""The method of "Weighting Inputs by Sensitivity in Random Feature Expansions"."""
+
+from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
+from srfstudy.sensitivity.regressor import SensitivityRFERegressor
+from srfstudy.sensitivity.report import DependentInputsWarning, PoorSurrogateWarning
+
+__all__ = [
+    "DependentInputsWarning",
+    "PoorSurrogateWarning",
+    "SensitivityRFERegressor",
+    "WeightedANOVAKernel",
+]

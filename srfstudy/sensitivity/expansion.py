@@ -1,0 +1,66 @@
+"""The Fourier expansion b + sum over k of a_k cos(w_k . x) + b_k sin(w_k . x), and its fit."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy.sensitivity.leave_one_out import BATCH_ROWS, RidgeFit, RidgePath
+
+LOWEST_OCTAVE, HIGHEST_OCTAVE = -3, 5
+SMALLEST_GAIN = 0.01
+
+
+def fourier_features(X: Matrix, frequencies: Matrix) -> Matrix:
+    """The K cosines, then the K sines, of each row: shape (n_rows, 2 K)."""
+    phases = X @ frequencies.T
+    features = np.empty((len(X), 2 * len(frequencies)))
+    np.cos(phases, out=features[:, : len(frequencies)])
+    np.sin(phases, out=features[:, len(frequencies) :])
+    return features
+
+
+def ridge_path(X: Matrix, frequencies: Matrix) -> RidgePath:
+    """The ridge regressions on the Fourier features of `X`."""
+    return RidgePath(partial(fourier_features, frequencies=frequencies), X)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A fitted expansion. Its frequencies are those drawn, times ``2 ** octave``."""
+
+    drawn: Matrix
+    octave: int
+    fit: RidgeFit
+
+    @property
+    def frequencies(self) -> Matrix:
+        """The w_k, shape (n_frequencies, n_inputs)."""
+        return self.drawn * 2.0**self.octave
+
+    def predict(self, X: Matrix) -> Vector:
+        """The value at each row of `X`, computed in batches."""
+        frequencies = self.frequencies
+        values = np.empty(len(X))
+        for rows in chunks(len(X), BATCH_ROWS):
+            values[rows] = fourier_features(X[rows], frequencies) @ self.fit.coefficients
+        return values + self.fit.intercept
+
+
+def fit_expansion(
+    X: Matrix, y: Vector, drawn: Matrix, *, starts: tuple[int, ...], walk: bool = True
+) -> Expansion:
+    """Fit on the frequencies `drawn`, choosing their scale and the ridge by leave-one-out.
+
+    Each scale costs an eigendecomposition, so the search walks downhill from the best of the
+    octaves in `starts`, and stops where the ground is flat. Without `walk` it tries only those.
+    """
+    fits = {octave: ridge_path(X, drawn * 2.0**octave).best_fit(y) for octave in starts}
+    best = min(fits, key=lambda octave: fits[octave].error)
+    for step in (1, -1) if walk else ():
+        while LOWEST_OCTAVE <= (octave := best + step) <= HIGHEST_OCTAVE and octave not in fits:
+            fits[octave] = ridge_path(X, drawn * 2.0**octave).best_fit(y)
+            if fits[octave].error < (1 - SMALLEST_GAIN) * fits[best].error:
+                best = octave
+    return Expansion(drawn, best, fits[best])

@@ -1,0 +1,163 @@
+"""Sobol' indices of a Fourier expansion in closed form, for independent inputs.
+
+For f = sum_k a_k cos(w_k . x) + b_k sin(w_k . x) and inputs with characteristic function phi,
+every variance is a sum over the terms (k, l, s = +1 or -1) of
+
+    c = (a_k a_l - s b_k b_l) / 2
+
+times a product over the inputs of J_i = phi(w_ki + s w_li), Q_i = phi(w_ki) phi(w_li) or
+D_i = J_i - Q_i. The ANOVA component of the inputs u has variance sum c prod_u D prod_rest Q.
+So with G_i(t) = sum c D_i prod_{j != i} (Q_j + t D_j), the first-order variance of input i is
+G_i(0), its total variance is G_i(1), and its Shapley effect is the integral of G_i over [0, 1].
+
+D_i is zero unless both frequencies use input i, so the cost is O(K^2 d) for dense frequencies
+and far less for sparse ones. Products that omit a factor never divide, since phi has zeros.
+The rounding error of an index is about 1e-16 |coefficients|^2 / variance.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.jit import compiled
+from srfstudy.sensitivity.input_laws import InputLaw
+
+# Exact for frequencies that use up to 64 inputs. Beyond that G_i is so smooth that the
+# quadrature error stays at the level of rounding.
+MAX_SHAPLEY_NODES = 32
+
+
+@dataclass(frozen=True)
+class Indices:
+    """Shares of `variance`, one an input; a leading axis counts the coefficient vectors.
+
+    `derivative` is the Poincare constant times E[(df/dx_i)^2] / variance, which bounds `total`
+    from above. `shapley` is None unless asked for.
+    """
+
+    variance: Vector
+    first_order: Matrix
+    total: Matrix
+    derivative: Matrix
+    shapley: Matrix | None
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """The terms (k, l >= k, s) of one k. Arrays have a row for each input that w_k uses."""
+
+    inputs: Vector
+    c: Matrix  # Times the factors of the other inputs, for which J = Q.
+    J: Matrix
+    Q: Matrix
+    slopes: Matrix  # -s w_ki w_li
+
+
+def _terms(frequencies: Matrix, coefficients: Matrix, law: InputLaw) -> Iterator[_Terms]:
+    cosines, sines = np.split(coefficients, 2, axis=-1)
+    W = np.ascontiguousarray(frequencies.T)
+    used, phi = W != 0, law.characteristic(W)
+    for k in np.flatnonzero(used.any(axis=0)):
+        inputs = np.flatnonzero(used[:, k])
+        partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
+        their_phi = phi.take(partners, axis=1)  # Unlike indexing, take keeps the rows contiguous.
+        others = their_phi[~used[:, k]].prod(axis=0)
+        others[0] /= 2  # (k, l) stands for (l, k) as well, except where l = k.
+        aa = cosines[..., k, None] * cosines[..., partners] * others
+        bb = sines[..., k, None] * sines[..., partners] * others
+        own, theirs = W[inputs, k, None], W[inputs].take(partners, axis=1)
+        signed = np.concatenate([theirs, -theirs], axis=1)
+        Q = phi[inputs, k, None] * their_phi[inputs]
+        yield _Terms(
+            inputs,
+            c=np.concatenate([aa - bb, aa + bb], axis=-1),
+            J=law.characteristic(own + signed),
+            Q=np.concatenate([Q, Q], axis=1),
+            slopes=-own * signed,
+        )
+
+
+def _products_before(factors: Matrix) -> Matrix:
+    products = np.ones_like(factors)
+    np.cumprod(factors[:-1], axis=0, out=products[1:])
+    return products
+
+
+@compiled
+def _times_others(own: Matrix, factors: Matrix) -> Matrix:
+    """Each row of `own` times all the other rows of `factors`."""
+    n_rows, n_columns = factors.shape
+    products = own.copy()
+    before, after = np.ones(n_columns), np.ones(n_columns)
+    for down in range(n_rows):
+        up = n_rows - 1 - down
+        for j in range(n_columns):
+            products[down, j] *= before[j]
+            before[j] *= factors[down, j]
+        for j in range(n_columns):
+            products[up, j] *= after[j]
+            after[j] *= factors[up, j]
+    return products
+
+
+@cache
+def _unit_quadrature(n_nodes: int) -> list[tuple[float, float]]:
+    nodes, weights = np.polynomial.legendre.leggauss(n_nodes)
+    return list(zip((nodes + 1) / 2, weights / 2, strict=True))
+
+
+def sobol_indices(
+    frequencies: Matrix, coefficients: Matrix, law: InputLaw, *, shapley: bool = True
+) -> Indices:
+    """The indices of the expansion; all zero if it is constant.
+
+    Parameters
+    ----------
+    frequencies : ndarray of shape (K, d)
+    coefficients : ndarray of shape (2 K,) or (n_expansions, 2 K)
+        The a_k, then the b_k.
+    law : InputLaw
+    shapley : bool
+        Shapley effects cost up to 32 times as much as the rest.
+    """
+    variance = np.zeros(coefficients.shape[:-1])
+    first, total, derivative, effects = np.zeros((4, *variance.shape, frequencies.shape[1]))
+    for terms in _terms(frequencies, coefficients, law):
+        inputs, c, J, Q = terms.inputs, terms.c, terms.J, terms.Q
+        D, joint = J - Q, J.prod(axis=0)
+        variance += c @ (joint - Q.prod(axis=0))
+        first[..., inputs] += c @ _times_others(D, Q).T
+        total[..., inputs] += c @ _times_others(D, J).T
+        derivative[..., inputs] += law.poincare * (c * joint) @ terms.slopes.T
+        if shapley:
+            quadrature = _unit_quadrature(min((len(inputs) + 1) // 2, MAX_SHAPLEY_NODES))
+            integral = sum(weight * _times_others(D, Q + t * D) for t, weight in quadrature)
+            effects[..., inputs] += c @ np.transpose(integral)
+    divisor = np.where(variance > 0, variance, np.inf)[..., None]
+    first, total, derivative, effects = np.maximum([first, total, derivative, effects], 0) / divisor
+    return Indices(np.maximum(variance, 0), first, total, derivative, effects if shapley else None)
+
+
+def pair_variances(
+    frequencies: Matrix, coefficients: Vector, law: InputLaw, *, among: Vector
+) -> Matrix:
+    """The variances of the two-input ANOVA components of the inputs `among`, which ascend.
+
+    The result is symmetric with a zero diagonal. Dense frequencies cost O(K^2 len(among)^2).
+    """
+    variances = np.zeros((len(among), len(among)))
+    is_among = np.isin(np.arange(frequencies.shape[1]), among)
+    paired = np.count_nonzero(frequencies[:, among], axis=1) >= 2
+    for terms in _terms(frequencies[paired], coefficients[np.tile(paired, 2)], law):
+        chosen = is_among[terms.inputs]
+        places = np.searchsorted(among, terms.inputs[chosen])
+        Q, D = terms.Q[chosen], (terms.J - terms.Q)[chosen]
+        left = D * _products_before(Q)
+        right = D * _products_before(Q[::-1])[::-1] * terms.c * terms.Q[~chosen].prod(axis=0)
+        for j in range(1, len(places)):
+            variances[places[:j], places[j]] += left[:j] @ right[j]
+            left[:j] *= Q[j]  # From here on, input j lies between the two of a pair.
+    return np.maximum(variances + variances.T, 0)

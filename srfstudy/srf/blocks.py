@@ -1,0 +1,106 @@
+"""The first layer: a ridge regression on the ridge functions of one block of directions."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.ridge import dual_ridge, primal_ridge
+from srfstudy._numerics.threads import map_on_threads
+from srfstudy.srf.smoothers import Curves, Smoother
+
+SLAB_DIRECTIONS = 400  # With a few hundred rows, a slab then stays in the processor's cache.
+SLAB_ROWS = 1024
+SLAB_VALUES = 2**21
+KEPT_VALUES = 2**24  # Up to this many, features are kept between the dual solver's two passes.
+
+Advance = Callable[[float], object]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Fitted ridge functions with their weights, for one or more values of the ridge."""
+
+    directions: Matrix
+    curves: list[tuple[slice, Curves]]
+    coef: Matrix
+    intercepts: Vector
+
+    def features(self, X: Matrix) -> Matrix:
+        """The ridge functions at X, shape (n_directions, n_samples)."""
+        return np.vstack(list(_slabs(self.directions, self.curves, X)))
+
+    def predict(self, X: Matrix) -> Matrix:
+        """Predictions, shape (n_samples, n_ridges), projected in the precision of X."""
+        batches = (X[rows] for rows in chunks(len(X), SLAB_ROWS))
+        return np.vstack([self.combine(_slabs(self.directions, self.curves, b)) for b in batches])
+
+    def combine(self, slabs: Iterable[Matrix]) -> Matrix:
+        """Predictions from features that are already computed, a slab for each of `curves`."""
+        pairs = zip(self.curves, slabs, strict=True)
+        return self.intercepts + sum(slab.T @ self.coef[part] for (part, _), slab in pairs)
+
+
+def fit_block(
+    directions: Matrix,
+    X: Matrix,
+    y: Vector,
+    *,
+    smoother: Smoother,
+    bandwidth: float,
+    ridges: Vector,
+    advance: Advance = lambda _: None,
+    fitted: Matrix | None = None,
+) -> Block:
+    """Learn each f_j, then minimise the paper's equation 5, with a free intercept b.
+
+    ``mean((y - b - sum_j alpha_j f_j(theta_j . x))^2) + N * ridge / p * |alpha|^2``
+
+    It is solved on the smaller side, n or N, and costs O(n N min(n, N)). `advance` is told of
+    progress, in directions. `fitted`, shape (n, n_ridges), receives the predictions at X.
+    """
+    (n, p), n_directions = X.shape, len(directions)
+    penalties = n * n_directions * ridges / p
+    keep = n <= n_directions and n * n_directions <= KEPT_VALUES
+    parts = list(chunks(n_directions, min(SLAB_DIRECTIONS, max(32, SLAB_VALUES // n))))
+
+    def learn(part: slice) -> tuple[Curves, Matrix | None]:
+        projections = directions[part] @ X.T
+        curve = smoother(projections, y, bandwidth)
+        return curve, curve(projections) if keep else None
+
+    learnt = list(map_on_threads(learn, parts, size=n))
+    curves = [(part, curve) for part, (curve, _) in zip(parts, learnt, strict=True)]
+    kept = [slab for _, slab in learnt if slab is not None]
+
+    def by_direction() -> Iterator[Matrix]:
+        for slab in kept or _slabs(directions, curves, X):
+            yield slab
+            advance(len(slab) / 2)
+
+    def by_row() -> Iterator[tuple[slice, Matrix]]:
+        for rows in chunks(n, SLAB_ROWS):
+            yield rows, np.vstack(list(_slabs(directions, curves, X[rows])))
+            advance(n_directions * (rows.stop - rows.start) / n)
+
+    if n <= n_directions:
+        block = Block(directions, curves, *dual_ridge(by_direction, y, penalties))
+    else:
+        block = Block(directions, curves, *primal_ridge(by_row(), n_directions, y, penalties))
+    if fitted is not None:
+        fitted[:] = block.combine(kept) if kept else block.predict(X)
+    return block
+
+
+def block_bytes(n_samples: int, n_directions: int) -> int:
+    """The working memory of `fit_block`."""
+    return 8 * (min(n_samples, n_directions) ** 2 + KEPT_VALUES + 4 * SLAB_VALUES)
+
+
+def _slabs(directions: Matrix, curves: list[tuple[slice, Curves]], X: Matrix) -> Iterator[Matrix]:
+    def slab(pair: tuple[slice, Curves]) -> Matrix:
+        part, curve = pair
+        return curve(directions[part].astype(X.dtype, copy=False) @ X.T)
+
+    return map_on_threads(slab, curves, size=len(X))

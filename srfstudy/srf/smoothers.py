@@ -1,0 +1,81 @@
+"""The three ways to learn a ridge function on each projection.
+
+A smoother takes projections (n_directions, n_samples), a centred y and a bandwidth in standard
+deviations of each projection. It returns curves, which map new projections to features. Beyond
+the training range every curve keeps its last value, and on a constant projection it is zero.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import erf, sqrt
+
+import numpy as np
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.srf.binned import local_linear
+
+Curves = Callable[[Matrix], Matrix]
+Smoother = Callable[[Matrix, Vector, float], Curves]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Step functions, a row a projection: ``levels[j, i]`` holds up to ``edges[j, i]``."""
+
+    edges: Matrix
+    levels: Matrix
+
+    def __call__(self, projections: Matrix) -> Matrix:
+        """The level of row j's step function at row j of `projections`."""
+        rows = zip(self.edges, self.levels, projections, strict=True)
+        return np.array([levels[np.searchsorted(edges, at)] for edges, levels, at in rows])
+
+
+def n_neighbours(n_samples: int, bandwidth: float) -> int:
+    """The rows in a window one bandwidth wide, at the centre of a Gaussian projection."""
+    return max(1, round(n_samples * erf(bandwidth / sqrt(8))))
+
+
+def nearest_neighbours(projections: Matrix, y: Vector, bandwidth: float) -> Steps:
+    """The exact mean of y over the `n_neighbours` nearest rows, in O(n log n) a projection.
+
+    On a line the k nearest rows are consecutive, and the window moves on from row i halfway
+    between rows i and i + k.
+    """
+    k = n_neighbours(len(y), bandwidth)
+    order = np.argsort(projections, axis=1)
+    ordered = np.take_along_axis(projections, order, axis=1)
+    sums = np.pad(np.cumsum(y[order], axis=1), ((0, 0), (1, 0)))
+    levels = (sums[:, k:] - sums[:, :-k]) / k
+    levels[ordered[:, 0] == ordered[:, -1]] = 0
+    return Steps((ordered[:, k:] + ordered[:, :-k]) / 2, levels)
+
+
+@dataclass(frozen=True)
+class KernelRegLoop:
+    """statsmodels' `KernelReg` on each projection in turn: O(n^2) each, and keeps the data."""
+
+    projections: Matrix
+    y: Vector
+    bandwidth: float
+
+    def __call__(self, projections: Matrix) -> Matrix:
+        """The local-linear fit on training row j, at row j of `projections`."""
+        from statsmodels.nonparametric.kernel_regression import KernelReg
+
+        features = np.zeros(projections.shape)
+        for j, seen in enumerate(self.projections.astype(np.float64)):
+            if np.ptp(seen) > 0:
+                centre, spread = seen.mean(), seen.std()
+                scores = (seen - centre) / spread
+                model = KernelReg(self.y, scores, "c", "ll", [self.bandwidth], rng=0)
+                inside = np.clip(projections[j], seen.min(), seen.max())
+                features[j] = model.fit((inside - centre) / spread)[0]
+        return features
+
+
+SMOOTHERS: dict[str, Smoother] = {
+    "kernel": local_linear,
+    "knn": nearest_neighbours,
+    "statsmodels": KernelRegLoop,
+}

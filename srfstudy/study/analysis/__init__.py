@@ -1,1 +1,0 @@
-"""The study on a table of the user's: what the ``your_data`` notebook calls."""

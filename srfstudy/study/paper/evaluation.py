@@ -1,0 +1,124 @@
+"""The one evaluation: methods by problems by replications."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from srfstudy.datasets.real import Dataset, DatasetUnavailable, load_dataset
+from srfstudy.study.paper.methods import METHODS
+from srfstudy.study.paper.problems import TableSplits
+from srfstudy.study.replication import Problem, replicate
+from srfstudy.study.run import Run
+from srfstudy.study.tasks import Task
+
+Z_SCORED = ("mpg", "song")
+
+
+def evaluate(
+    run: Run,
+    problems: Sequence[Problem],
+    *,
+    replications: int,
+    seed: int,
+    methods: Iterable[str] | None = None,
+    variants: Sequence[dict[str, Any]] = ({},),
+    details: bool = False,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Score methods on problems; a row for each method, variant, problem and replication.
+
+    Parameters
+    ----------
+    run : Run
+        Computes, caches, and reports the methods that cannot run.
+    problems : sequence of Problem
+        In one replication of a problem, all methods see the same data.
+    replications, seed : int
+        A longer run extends a shorter one with the same seed.
+    methods : iterable of str, optional
+        Names in `METHODS`; all by default.
+    variants : sequence of dict
+        Estimator parameters to compare, which also become columns.
+    details : bool
+        Keep the column of what each method's probe read.
+    **settings
+        Estimator parameters, such as ``n_directions``, for each method that has them.
+    """
+    if replications < 1 or seed < 0:
+        raise ValueError(f"Need replications >= 1 and seed >= 0, not {replications} and {seed}.")
+    runnable = {}
+    for name in methods or METHODS:
+        if name not in METHODS:
+            raise ValueError(f"Unknown method {name!r}; choose from {list(METHODS)}.")
+        if METHODS[name].obstacle:
+            run.not_run(name, METHODS[name].obstacle)
+        else:
+            runnable[name] = METHODS[name]
+    tasks = [
+        Task(
+            replicate,
+            {
+                "estimator": method.estimator(**settings | variant),
+                "problem": problem,
+                "seed": seed,
+                "replication": replication,
+                "probe": method.probe,
+            },
+            {**problem.labels, "method": name, **settings, **variant, "replication": replication},
+        )
+        for replication in range(replications)
+        for problem in problems
+        for variant in variants
+        for name, method in runnable.items()
+    ]
+    if not tasks:
+        raise ValueError("Nothing to evaluate: no problem was chosen, or no method can run.")
+    run.record(seeds=[seed])
+    results = run.compute(tasks)
+    return results if details else results.drop(columns="details")
+
+
+def sweep(
+    run: Run,
+    setting: str,
+    values: Sequence[Any],
+    problems: Sequence[Problem],
+    methods: Sequence[str],
+    **options: Any,
+) -> pd.DataFrame:
+    """`evaluate` at each value of an estimator's `setting`, with the mean for scale."""
+    variants = [{setting: value} for value in dict.fromkeys(values)]
+    swept = evaluate(run, problems, methods=methods, variants=variants, **options)
+    return pd.concat([swept, evaluate(run, problems, methods=["Mean"], **options)])
+
+
+def available_datasets(run: Run, names: Iterable[str]) -> dict[str, Dataset]:
+    """The real data sets that can be had. The others are reported as not run."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = load_dataset(name)
+        except DatasetUnavailable as error:
+            run.not_run(name, str(error))
+    run.record(data_checksums={name: data.checksum for name, data in found.items()})
+    return found
+
+
+def splits_of(
+    datasets: dict[str, Dataset], *, grouped: Iterable[str] = (), max_rows: int = 0
+) -> list[TableSplits]:
+    """Random splits of each set, scaled as in the paper, and grouped splits of those named.
+
+    A positive `max_rows` keeps about that many rows, as whole groups of duplicates.
+    """
+    problems = []
+    chosen = [(name, False) for name in datasets] + [(n, True) for n in grouped if n in datasets]
+    for name, by_group in chosen:
+        data = datasets[name]
+        lottery = np.random.default_rng(0).permutation(data.groups.max() + 1)[data.groups]
+        rows = np.sort(np.argsort(lottery, kind="stable")[: max_rows or None])
+        X, y, groups = data.X.to_numpy()[rows], data.y.to_numpy()[rows], data.groups[rows]
+        problems.append(TableSplits(name, X, y, name in Z_SCORED, groups if by_group else None))
+    return problems

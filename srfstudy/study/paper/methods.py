@@ -1,0 +1,80 @@
+"""The registry of methods. A new entry in `METHODS` is a new row in Tables 1 and 2."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+
+from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LassoCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from srfstudy.adaptive.estimators import AdaptiveSRFRegressor
+from srfstudy.baselines.networks import NetworkRegressor
+from srfstudy.baselines.relu import ReLURegressor
+from srfstudy.srf.regressor import SRFRegressor
+from srfstudy.study.paper import probes
+from srfstudy.study.replication import Probe
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to predict.
+
+    Attributes
+    ----------
+    build : callable
+        Makes the estimator. The evaluation seeds it.
+    needs : str
+        An optional package, which the extra of the same name installs.
+    probe : callable, optional
+        Reads details off the fitted model, to be cached beside its scores.
+    """
+
+    build: Callable[[], BaseEstimator]
+    needs: str = ""
+    probe: Probe | None = None
+
+    def estimator(self, **settings: object) -> BaseEstimator:
+        """A new estimator, with those of the `settings` that it has."""
+        estimator = self.build()
+        known = estimator.get_params()
+        return estimator.set_params(**{key: v for key, v in settings.items() if key in known})
+
+    @property
+    def obstacle(self) -> str:
+        """Why the method cannot run here, with the remedy; empty if it can."""
+        if not self.needs or find_spec(self.needs):
+            return ""
+        return f"It needs {self.needs}: install srfstudy with its `{self.needs}` extra."
+
+
+def _lasso() -> BaseEstimator:
+    return make_pipeline(StandardScaler(), LassoCV(max_iter=20_000))
+
+
+# Problems arrive scaled as in the paper, and scaling them again would change the directions.
+_srf = partial(SRFRegressor, scaling="none")
+_relu = partial(ReLURegressor, scaling="none")
+
+IN_SAMPLE = "SRF-II, in-sample"
+OURS = "Adaptive SRF (ours)"
+
+METHODS = {
+    "Relu-I": Method(partial(_relu, layers=1)),
+    "SRF-I": Method(partial(_srf, layers=1), probe=probes.directions),
+    "Relu-II": Method(partial(_relu, layers=2)),
+    "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions_and_permutations),
+    "Random Forest": Method(RandomForestRegressor),
+    "NN-1": Method(partial(NetworkRegressor, hidden_layers=1), needs="torch"),
+    "NN-2": Method(partial(NetworkRegressor, hidden_layers=2), needs="torch"),
+    IN_SAMPLE: Method(partial(_srf, layers=2, stacking="in_sample"), probe=probes.directions),
+    "Zero": Method(partial(DummyRegressor, strategy="constant", constant=0.0)),
+    "Mean": Method(DummyRegressor),
+    "Lasso": Method(_lasso),
+    OURS: Method(AdaptiveSRFRegressor),
+}
+PAPER_METHODS = ("Relu-I", "SRF-I", "Relu-II", "SRF-II", "Random Forest", "NN-1", "NN-2")

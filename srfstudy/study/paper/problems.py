@@ -1,0 +1,72 @@
+"""The two kinds of problem: a simulation, and random splits of a real table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.datasets.simulations import simulate
+from srfstudy.study.replication import Split
+
+TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """One of the paper's models. The defaults are the paper's sizes."""
+
+    model: str
+    covariance: str = "I"
+    n_inputs: int = 100
+    noise_sd: float = 0.1
+    n_train: int = 300
+    n_test: int = 100
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The model, covariance, number of inputs and noise."""
+        return {
+            "model": self.model,
+            "covariance": self.covariance,
+            "n_inputs": int(self.n_inputs),
+            "noise_sd": float(self.noise_sd),
+        }
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """Fresh training and test rows, unscaled, with one covariance matrix for both."""
+        n = self.n_train
+        X, y = simulate(n_samples=n + self.n_test, random_state=rng, **self.labels)
+        return Split(X[:n], y[:n], X[n:], y[n:])
+
+
+@dataclass(frozen=True, eq=False)
+class TableSplits:
+    """Random 80/20 splits of a table, scaled on the training part alone.
+
+    With `z_scores`, inputs and target are standardised; otherwise the inputs are min-max scaled
+    and the target is left alone. Rows with the same value in `groups` stay on one side.
+    """
+
+    dataset: str
+    X: Matrix
+    y: Vector
+    z_scores: bool
+    groups: Vector | None = None
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The data set, and whether its splits are random or grouped."""
+        return {"dataset": self.dataset, "split": "random" if self.groups is None else "grouped"}
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """One split."""
+        groups = np.arange(len(self.y)) if self.groups is None else self.groups
+        shuffled = rng.permutation(np.unique(groups))
+        test = np.isin(groups, shuffled[: round(TEST_SHARE * len(shuffled))])
+        scaler = (StandardScaler() if self.z_scores else MinMaxScaler()).fit(self.X[~test])
+        X, y = scaler.transform(np.ascontiguousarray(self.X)), self.y
+        if self.z_scores:
+            y = (y - y[~test].mean()) / y[~test].std()
+        return Split(X[~test], y[~test], X[test], y[test])

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from srfstudy.study import intervals
+from srfstudy.study.metrics import scaled_mse
+from srfstudy.study.paper import tables
+from srfstudy.study.paper.probes import weight_indices
+from srfstudy.study.paper.problems import TableSplits
+from srfstudy.study.run import Markup, number, table_html
+
+
+def test_scaled_mse_is_the_printed_formula_without_zero_targets():
+    assert_allclose(scaled_mse(np.array([2.0, -4, 0]), np.array([3.0, 0, 7])), np.sqrt((1 + 4) / 2))
+
+
+@given(st.lists(st.floats(1e-6, 1e6), min_size=1))
+def test_predicting_zero_scores_two(y):
+    assert scaled_mse(np.array(y), np.zeros(len(y))) == 2
+
+
+def test_trimming_drops_the_worst_twentieth():
+    value, low, high = intervals.trimmed_mean([*range(19), 1e9])
+    assert low < value == 9 < high
+
+
+@pytest.mark.parametrize("z_scores", [False, True])
+def test_test_rows_do_not_touch_the_scaling(z_scores):
+    X, y = np.random.default_rng(0).lognormal(size=(100, 2)), np.arange(100.0)
+    split = TableSplits("t", X, y, z_scores).draw(np.random.default_rng(0))
+    assert (len(split.y_train), len(split.y_test)) == (80, 20)
+    if z_scores:
+        train = np.column_stack([split.X_train, split.y_train])
+        assert_allclose([train.mean(axis=0), train.std(axis=0)], [[0] * 3, [1] * 3], atol=1e-12)
+    else:
+        assert_allclose([split.X_train.min(axis=0), split.X_train.max(axis=0)], [[0, 0], [1, 1]])
+        assert sorted([*split.y_train, *split.y_test]) == list(y)
+
+
+def test_a_grouped_split_keeps_groups_whole():
+    groups = np.arange(100) // 4
+    problem = TableSplits("t", np.eye(100), groups.astype(float), False, groups)
+    split = problem.draw(np.random.default_rng(0))
+    assert len(split.y_test) == 20
+    assert not set(split.y_train) & set(split.y_test)
+
+
+def test_the_indices_respond_to_planted_weights_and_not_to_random_ones():
+    rng = np.random.default_rng(0)
+    sizes = np.abs(rng.standard_normal((5000, 12)))
+    planted, blind = (
+        pd.DataFrame(weight_indices(sizes, weights(), rng) for _ in range(100)).mean()
+        for weights in (lambda: sizes[:, :3].sum(axis=1), lambda: rng.random(5000))
+    )
+    assert planted.drop("Ranran").min() > 0.95
+    assert_allclose([planted["Ranran"], *blind], 0.5, atol=0.05)
+
+
+def test_the_table_sets_ours_beside_the_papers_and_says_what_is_missing():
+    results = pd.DataFrame({"model": "a", "method": ["SRF-I", "Mean"] * 2, "mse": [1.0, 5, 3, 5]})
+    table = tables.error_table(results, "mse", "model", ["a", "b"])
+    assert table.loc["SRF-I", ("(a)", "ours")].html.startswith("<b>2.00</b>")
+    assert ">12.89<" in table.loc["SRF-I", ("(a)", "paper")].html
+    assert table.loc["Mean", ("(a)", "paper")].html == ""
+    assert (
+        table.loc["NN-1", ("(a)", "ours")] == table.loc["SRF-I", ("(b)", "ours")] == tables.NOT_RUN
+    )
+
+
+def test_only_markup_is_left_as_html():
+    frame = pd.DataFrame({"<i>": ["<u>", Markup("<b>bold</b>")]}, index=["<s>", "x"])
+    html = table_html(frame.rename_axis("<q>"), "<script>")
+    assert "<b>bold</b>" in html
+    for tag in ("i", "u", "s", "q", "script"):
+        assert f"<{tag}>" not in html
+        assert f"&lt;{tag}&gt;" in html
+
+
+def test_numbers_have_three_digits():
+    values = [0.0, 0.5, 123.4, 999.7, 12345.6, 1.234e-7]
+    assert list(map(number, values)) == ["0", "0.500", "123", "1,000", "12,346", "1.23e-07"]
