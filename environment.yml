@@ -24,6 +24,7 @@ dependencies:
   - mlxtend>=0.23
   - openpyxl>=3.1
   - pyarrow>=16
+  - narwhals>=2.0
   - pytorch-cpu>=2.3
   - jupyterlab>=4.2
   - distributed>=2024.8
@@ -34,4 +35,5 @@ dependencies:
       - scikit-lego>=0.9
       - skrub>=0.5
       - clevercsv>=0.8
+      - skops>=0.13
       - --editable .
