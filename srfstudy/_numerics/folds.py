@@ -1,27 +1,75 @@
-"""Folds for validation inside a fit."""
+"""Folds that keep equal rows, and groups, on one side of every split."""
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.groups import equal_rows, merge_groups
 
 N_FOLDS = 5
 
 
-def held_out_masks(X: Matrix, y: Vector, rng: np.random.Generator) -> Matrix:
-    """Masks of the rows that each fold holds out, shape (n_folds, n_samples).
+def units_of(X: Matrix | pd.DataFrame, groups: ArrayLike | None = None) -> Vector:
+    """Labels from 0, shared by rows that have equal inputs or the same group.
 
-    Folds are stratified by y, so that their means agree: otherwise a held-out prediction near
-    the training mean is negatively correlated with its target. Copies of a row share a fold,
-    since a copy left in training rewards memorising. Where most rows are copies the inputs are
-    levels that new rows will repeat too, and rows are dealt singly.
+    A missing value equals a missing value, and a row whose group is missing is in no group.
     """
-    fingerprints = (X * rng.standard_normal(X.shape[1])).sum(axis=1)
-    _, first, group = np.unique(fingerprints, return_index=True, return_inverse=True)
-    if 2 * len(first) <= len(y):
-        first = group = np.arange(len(y))
-    n_folds = min(N_FOLDS, len(first))
+    if X.shape[1] == 0:
+        units = np.arange(len(X))
+    elif isinstance(X, pd.DataFrame):
+        units = equal_rows(X)
+    else:
+        values = np.where(np.isnan(X), np.nan, X + 0.0)  # One bit pattern for NaN, one for zero.
+        units = pd.factorize(np.array([row.tobytes() for row in values], dtype=object))[0]
+    if groups is None:
+        return units
+    if np.shape(groups) != units.shape:
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(X)} rows.")
+    labels = pd.factorize(np.asarray(groups, dtype=object))[0]
+    return merge_groups(units, np.where(labels < 0, len(X) + np.arange(len(X)), labels))
+
+
+def assign_folds(
+    X: Matrix | pd.DataFrame,
+    y: Vector,
+    rng: np.random.Generator,
+    groups: ArrayLike | None = None,
+    n_folds: int = N_FOLDS,
+) -> Vector:
+    """Each row's fold, from 0. Rows with equal inputs, or of one group, always share a fold.
+
+    A copy left in training would reward memorising. Folds are stratified by y, numbers or class
+    codes, so that their means agree: otherwise a held-out prediction near the training mean is
+    negatively correlated with its target. With fewer than `n_folds` units, each is a fold.
+    """
+    units = units_of(X, groups)
+    if units.max() == 0:
+        raise ValueError("No rows can be held out: all have the same inputs or the same group.")
+    return _deal(units, y, rng, n_folds)
+
+
+def held_out_masks(X: Matrix, y: Vector, rng: np.random.Generator) -> Matrix:
+    """Masks of the rows that each of the `assign_folds` holds out, shape (n_folds, n_samples).
+
+    These folds tune a fit, so they must exist for any X. If X is one factor, with a handful of
+    levels or a column for each, no level can be predicted from the others: its rows are dealt
+    singly.
+    """
+    rng.standard_normal(X.shape[1])  # Unused, but every seeded fit depends on the draw.
+    units = units_of(X)
+    n_units = units.max() + 1
+    if n_units == 1 or n_units <= min(max(N_FOLDS - 1, X.shape[1] + 1), len(y) // N_FOLDS):
+        units = np.arange(len(y))
+    folds = _deal(units, y, rng, N_FOLDS)
+    return folds == np.arange(folds.max() + 1)[:, None]
+
+
+def _deal(units: Vector, y: Vector, rng: np.random.Generator, n_folds: int) -> Vector:
+    """Sort the units by their first row's y, and give each run of `n_folds` a fold apiece."""
+    first = np.unique(units, return_index=True)[1]
+    n_folds = min(n_folds, len(first))
     deals = np.tile(np.arange(n_folds), (-(-len(first) // n_folds), 1))
-    fold_of_group = np.empty(len(first), dtype=int)
-    by_target = np.lexsort((first, y[first]))
-    fold_of_group[by_target] = rng.permuted(deals, axis=1).ravel()[: len(first)]
-    return fold_of_group[group] == np.arange(n_folds)[:, None]
+    folds = np.empty(len(first), dtype=int)
+    folds[np.lexsort((first, y[first]))] = rng.permuted(deals, axis=1).ravel()[: len(first)]
+    return folds[units]

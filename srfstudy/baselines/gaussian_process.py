@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.targets import level_and_unit, validate_regression
 
 LENGTH_BOUNDS = (1e-2, 1e4)
 SIGNAL_BOUNDS = (1e-3, 1e4)
@@ -89,10 +90,10 @@ class GPARDRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the kernel's parameters and condition on the data."""
-        inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        inputs, target = validate_regression(self, X, y)
         self.x_scaler_ = StandardScaler().set_output(transform="default").fit(inputs)
-        inputs, target = self.x_scaler_.transform(inputs), target.astype(np.float64)
-        self.y_mean_, self.y_scale_ = target.mean(), target.std() or 1.0
+        inputs = self.x_scaler_.transform(inputs)
+        self.y_mean_, self.y_scale_ = level_and_unit(target)
         target = (target - self.y_mean_) / self.y_scale_
 
         n_inputs = inputs.shape[1]

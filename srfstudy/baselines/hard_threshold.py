@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.targets import validate_regression
 from srfstudy.sensitivity.expansion import fourier_features
 from srfstudy.sensitivity.frequencies import draw_frequencies, input_weights
 from srfstudy.sensitivity.input_laws import LAWS, fit_input_map
@@ -75,7 +76,7 @@ class HardThresholdRegressor(RegressorMixin, BaseEstimator):
         """Draw the pool, pursue on most rows to choose the settings, then pursue on all."""
         if self.supports not in SUPPORTS:
             raise ValueError(f"supports must be one of {SUPPORTS}; got {self.supports!r}.")
-        inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        inputs, target = validate_regression(self, X, y)
         self._map = fit_input_map(inputs, law="uniform")
         inputs, rng = self._map(inputs), np.random.default_rng(self.random_state)
         held_out = held_out_rows(inputs, rng)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import held_out_masks
 from srfstudy._numerics.scaling import fit_scaling
+from srfstudy._numerics.targets import level_and_unit, validate_regression
 
 WEIGHT_DECAYS = (1e-4, 3e-3, 2e-2, 1e-1)
 LEARNING_RATE = 0.01
@@ -64,12 +65,10 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X and the numeric target y."""
-        inputs, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
-        )
+        inputs, target = validate_regression(self, X, y, ensure_min_samples=2)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         self._scale = fit_scaling(inputs, "standard", centre=True)
-        self._level, self._unit = target.mean(), target.std() or 1.0
+        self._level, self._unit = level_and_unit(target)
         inputs, target = self._scale(inputs), (target - self._level) / self._unit
 
         sizes = [inputs.shape[1], *[self.width] * self.hidden_layers]

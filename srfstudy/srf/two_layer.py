@@ -17,6 +17,7 @@ from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy._numerics.folds import held_out_masks
 from srfstudy._numerics.memory import require_memory
 from srfstudy._numerics.scaling import fit_scaling
+from srfstudy._numerics.targets import level_and_unit, validate_regression
 from srfstudy._numerics.threads import one_blas_thread
 from srfstudy.srf.blocks import block_bytes, fit_block
 from srfstudy.srf.directions import draw_directions
@@ -141,15 +142,12 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         n_blocks = self.n_blocks if self.layers == 2 else 1
         if n_blocks > self.n_directions:
             raise ValueError(f"n_blocks={n_blocks} exceeds n_directions={self.n_directions}.")
-        inputs, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
-        )
+        inputs, target = validate_regression(self, X, y, ensure_min_samples=2)
         n, p = inputs.shape
         stored = 4 * int(self.n_directions) * (p + 256)
         require_memory(stored + block_bytes(n, self.n_directions // n_blocks), lower="n_directions")
         self._scale = fit_scaling(inputs, self.scaling, centre=self._ignores_origin_and_unit)
-        target = target.astype(np.float64)
-        self._level = target.mean() if np.ptp(target) > 0 else target[0]
+        self._level, _ = level_and_unit(target)
         return np.ascontiguousarray(self._scale(inputs), dtype=np.float32), target - self._level
 
     def _checked(self, X: ArrayLike) -> Matrix:
