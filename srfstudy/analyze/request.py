@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 TASKS = ("auto", "regression", "classification")
+_LISTS = ("drop", "categorical", "na", "date_format")
 
 
 class TableError(ValueError):
@@ -44,8 +45,18 @@ class Request:
     sheet: str = ""
     max_rows: int = 2000
     seed: int = 2026
+    time: str = ""
+    weight: str = ""
+    exposure: str = ""
+    inputs: str = ""
 
     def __post_init__(self) -> None:
+        for name in _LISTS:  # In a notebook, one value is often written without brackets.
+            value = getattr(self, name)
+            values = [value] if isinstance(value, str | int | float) else value
+            object.__setattr__(self, name, tuple(str(item) for item in values if item != ""))
+        if self.weight and self.exposure:
+            raise TableError("Give --weight or --exposure, not both.")
         if self.task not in TASKS:
             raise TableError(f"--task must be one of {', '.join(TASKS)}.")
         if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:
@@ -64,5 +75,5 @@ class Request:
 
     @classmethod
     def from_names(cls, names: Mapping[str, Any]) -> "Request":
-        """The request that a notebook's variables describe."""
-        return cls(**{field.name: names[field.name] for field in fields(cls)})
+        """The request that a notebook's variables describe; an option with none has its default."""
+        return cls(**{f.name: names[f.name] for f in fields(cls) if f.name in names})

@@ -6,6 +6,7 @@ Nothing is typed here. One set of rules, in `columns`, then serves every format.
 import csv
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,15 @@ MAX_COLUMNS = 10_000
 MAX_CELLS = 10_000_000
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".pdf", ".zip", ".gz", ".feather"}
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Put the file's name before the message of an error."""
+    try:
+        yield
+    except TableError as error:
+        raise TableError(f"{quote(path.name)}: {error}") from error
 
 
 def read_rows(path: Path, request: Request) -> list[list[str]]:

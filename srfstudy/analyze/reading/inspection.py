@@ -12,6 +12,12 @@ from srfstudy.analyze.request import TableError, quote
 MAX_LEVELS = 30
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|index|unnamed|row|no|nr)($|[\W_]))|[a-z]I[dD]$")
+_UNIT_NAME = re.compile(
+    r"(patient|subject|participant|person|customer|client|user|student|household|animal|site"
+    r"|school|batch|lot|cluster|specimen)[\W_]?(id|code|name|number|num)?",
+    re.IGNORECASE,
+)
+_COUNT_NAME = re.compile(r"(^|[\W_])(no|nr)[\W_]+of[\W_]|\w[\W_]index$", re.IGNORECASE)
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
 
 
@@ -26,6 +32,26 @@ def is_row_number(numbers: pd.Series) -> bool:
         return False
     nearly_consecutive = numbers.max() - numbers.min() < 1.2 * len(numbers)
     return bool(nearly_consecutive or _IDENTIFIER_NAME.search(str(numbers.name)))
+
+
+def is_repeated_identifier(values: pd.Series) -> bool:
+    """Whether values seem to name the patient, site or batch that several rows belong to."""
+    values = values.dropna()
+    n_distinct, is_text = values.nunique(), values.dtype == object
+    if not 5 <= n_distinct <= 0.9 * len(values):
+        return False
+    if not is_text and (values.dtype != float or (values % 1 != 0).any()):
+        return False
+    name = str(values.name)
+    if _IDENTIFIER_NAME.search(name) or _UNIT_NAME.fullmatch(name):
+        return not _COUNT_NAME.search(name)
+    if is_text:
+        is_serial = values.str.fullmatch(r"\D+\d+").all()
+        return n_distinct > MAX_LEVELS or (n_distinct >= 10 and is_serial)
+    # Numbered one after another, each with its rows together, and not years.
+    in_runs = (values != values.shift()).sum() == n_distinct
+    is_dense = values.max() - values.min() < 1.2 * n_distinct
+    return bool(n_distinct >= 10 and in_runs and is_dense and not values.between(1900, 2100).all())
 
 
 def near_twins(labels: pd.Series) -> tuple[str, str] | None:

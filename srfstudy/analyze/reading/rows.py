@@ -62,6 +62,56 @@ def choose_rows(target: pd.Series, request: Request) -> tuple[pd.Index, list[str
     return y.index, notes
 
 
+def usable_rows(
+    target: pd.Series, time: pd.Series | None, weights: pd.Series | None, request: Request
+) -> tuple[pd.Series, list[str]]:
+    """The target without the rows that have no time or no weight, and a sentence on each kind."""
+    notes = []
+    if weights is not None:
+        check_weights(weights[target.notna() & (weights != 0)])
+        if request.exposure:
+            _check_counts(target, weights)
+        if (idle := (weights == 0) & target.notna()).any():
+            notes.append(
+                f"Rows whose {quote(str(weights.name))} is 0 are left out: {idle.sum():,}."
+            )
+            target = target[~idle]
+    if time is not None and (undated := time[target.index].isna() & target.notna()).any():
+        notes.append(f"Rows with no {quote(str(time.name))} are left out: {undated.sum():,}.")
+        target = target[~undated]
+    return target, notes
+
+
+def check_weights(weights: pd.Series) -> None:
+    """Refuse a weight or an exposure that is missing or not positive."""
+    if len(bad := weights[~(weights > 0)]):
+        value = "missing" if np.isnan(bad.iloc[0]) else f"{bad.iloc[0]:g}"
+        raise TableError(
+            f"{quote(str(weights.name))} is {value} in row {bad.index[0]}, and a weight or an "
+            "exposure must be positive. Correct it, or delete the row."
+        )
+
+
+def _check_counts(counts: pd.Series, exposure: pd.Series) -> None:
+    name = quote(str(counts.name))
+    if counts.dtype != float:
+        raise TableError(f"--exposure needs counts, and the target {name} holds labels.")
+    for is_bad, fault in (
+        (counts < 0, "is negative"),
+        ((counts > 0) & (exposure == 0), "has no exposure"),
+    ):
+        if is_bad.any():
+            raise TableError(f"the count {name} {fault} in row {is_bad.idxmax()}. Correct it.")
+
+
+def label_codes(labels: pd.Series) -> Vector:
+    """Codes from 0 for equal labels; each row with no label has its own."""
+    codes = pd.factorize(labels)[0]
+    unlabelled = codes < 0
+    codes[unlabelled] = codes.max() + 1 + np.arange(unlabelled.sum())
+    return codes
+
+
 def _require_rows(y: pd.Series, name: str) -> None:
     if len(y) < MIN_ROWS:
         rows = "1 row" if len(y) == 1 else f"{len(y)} rows"
@@ -84,10 +134,8 @@ def fold_groups(X: pd.DataFrame, labels: pd.Series | None) -> tuple[Vector, list
     else:
         notes = [f"Duplicate rows (the same inputs as another) stay in one fold: {n_repeats:,}."]
     if labels is not None:
-        codes = pd.factorize(labels)[0]
-        unlabelled = codes < 0
-        codes[unlabelled] = codes.max() + 1 + np.arange(unlabelled.sum())
-        groups = merge_groups(groups, codes)
+        unlabelled = labels.isna()
+        groups = merge_groups(groups, label_codes(labels))
         notes.append(
             f"Rows with the same {quote(str(labels.name))} stay in one fold: "
             f"{groups.max() + 1:,} groups"

@@ -1,18 +1,19 @@
 """A user's table, checked and ready to model, with an account of what was done to it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
+from srfstudy._numerics.groups import equal_rows
 from srfstudy.analyze.reading import demonstration, inspection
 from srfstudy.analyze.reading.cells import find_column, to_cells
 from srfstudy.analyze.reading.columns import ColumnType, convert, infer_type, to_numbers
-from srfstudy.analyze.reading.files import read_rows
-from srfstudy.analyze.reading.rows import choose_rows, fold_groups
+from srfstudy.analyze.reading.files import about, read_rows
+from srfstudy.analyze.reading.new_rows import describe, requested_rows
+from srfstudy.analyze.reading.rows import choose_rows, fold_groups, label_codes, usable_rows
 from srfstudy.analyze.request import Request, TableError, quote
 
 
@@ -38,6 +39,18 @@ class UserTable:
         A row for each column of the file: column, type, missing, distinct, use.
     notes : list of str
         What was left out or looks suspect, a sentence each.
+    sites : ndarray of int
+        Equal for rows with the same inputs, row identifiers aside.
+    group_labels : ndarray of int or None
+        Equal for rows with the same value of ``--group``.
+    time, weights : Series or None
+        The column of ``--time``, and that of ``--weight`` or ``--exposure``, for the rows of `X`.
+    identifiers : list of str
+        The columns that look like identifiers and repeat, if there is no ``--group``.
+    failed : DataFrame
+        With ``--sensitivity``, the inputs of the rows that have no target.
+    reading : dict
+        How the file was read, in plain values, for `read_new_rows`.
     """
 
     name: str
@@ -48,6 +61,13 @@ class UserTable:
     types: dict[str, ColumnType]
     columns: pd.DataFrame
     notes: list[str]
+    sites: Vector
+    group_labels: Vector | None
+    time: pd.Series | None
+    weights: pd.Series | None
+    identifiers: list[str]
+    failed: pd.DataFrame
+    reading: dict[str, Any]
 
     @property
     def is_classification(self) -> bool:
@@ -78,50 +98,36 @@ def load_table(request: Request) -> UserTable:
         request = replace(request, target=request.target or demonstration.TARGET)
         return _prepare("Made-up house sales", cells, request)
     path = Path(request.file)
-    with _about(path):
+    with about(path):
         return _prepare(path.name, to_cells(read_rows(path, request), request), request)
 
 
 def load_new_rows(request: Request, table: UserTable) -> pd.DataFrame:
     """The rows of ``request.predict``, with the columns and types of ``table.X``."""
-    path = Path(request.predict)
-    request = replace(
-        request, sheet=request.predict_sheet, skip_rows=request.predict_skip_rows, skip_footer=0
-    )
-    try:
-        with _about(path):
-            cells = to_cells(read_rows(path, request), request)
-            columns = {}
-            for name, column in table.types.items():
-                found = cells[find_column(name, list(cells), "to predict from")]
-                columns[name] = convert(found, column, request, "")
-            return pd.DataFrame(columns)
-    except TableError as error:
-        message = str(error).replace("--skip-rows", "--predict-skip-rows")
-        message = message.replace(" or --skip-footer for a footer", "")
-        raise TableError(message.replace("--sheet", "--predict-sheet")) from error
-
-
-@contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except TableError as error:
-        raise TableError(f"{quote(path.name)}: {error}") from error
+    return requested_rows(request, table.reading).X
 
 
 def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
     names = list(cells)
     target = find_column(request.target, names, "for --target")
-    group = request.group and find_column(request.group, names, "for --group")
+    group, time, weight, exposure = (
+        getattr(request, option) and find_column(getattr(request, option), names, f"for --{option}")
+        for option in ("group", "time", "weight", "exposure")
+    )
+    weight = weight or exposure
     uses = {find_column(column, names, "for --drop"): "left out: --drop" for column in request.drop}
     categorical = {find_column(c, names, "for --categorical") for c in request.categorical}
-    if target in {*uses, group}:
-        raise TableError(f"{quote(target)} is the target, so it cannot be in --drop or --group.")
+    if target in {*uses, group, time, weight}:
+        raise TableError(f"{quote(target)} is the target, so no other option can name it.")
     uses |= {group: "groups"} if group else {}
+    uses |= {weight: "exposure" if exposure else "weights"} if weight else {}
 
     types, frame = _read_columns(cells.drop(columns=list(uses)), target, categorical, request)
-    rows, notes = choose_rows(frame[target], request)
+    time_type, times = _read_role(cells, time, ("number", "date"), request)
+    weight_type, weights = _read_role(cells, weight, ("number",), request)
+    usable, notes = usable_rows(frame[target], times, weights, request)
+    rows, row_notes = choose_rows(usable, request)
+    notes += row_notes
     y, inputs = frame.loc[rows, target], frame.drop(columns=target)
     for column, chosen in inputs.loc[rows].items():
         is_text = types[column].kind == "category" and column not in categorical
@@ -129,10 +135,7 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
             uses[column] = "left out: " + ("constant" if inputs[column].count() else "empty")
         elif is_text and inspection.is_free_text(chosen):
             uses[column] = "left out: an identifier or free text"
-            notes.append(
-                f"{quote(column)} looks like an identifier or free text, and is left out. "
-                "If equal values mark related rows, give it to --group."
-            )
+            notes.append(f"{quote(column)} looks like an identifier or free text, and is left out.")
     X = inputs.loc[rows, [column for column in inputs if column not in uses]]
     if X.columns.empty:
         reasons = "; ".join(f"{quote(column)} is {use}" for column, use in list(uses.items())[:3])
@@ -141,9 +144,17 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         inspection.check_simulator_runs(X, y)
 
     counters = [c for c in X if types[c].kind == "number" and inspection.is_row_number(inputs[c])]
+    counters = [column for column in counters if column != time]
     notes += [
         f"{quote(column)} looks like a row identifier. It is used; give --drop to leave it out."
         for column in counters
+    ]
+    candidates = [] if group or request.sensitivity else [c for c in inputs if c != time]
+    identifiers = [c for c in candidates if inspection.is_repeated_identifier(inputs[c])]
+    notes += [
+        f"{quote(column)} looks like an identifier, and its values repeat. If equal values mark "
+        "related rows, give it to --group: the scores may be too good without it."
+        for column in identifiers
     ]
     notes += inspection.label_notes(frame.loc[rows, [*X, target]], categorical | {target})
     # Copies of a row often differ in their identifier alone.
@@ -161,7 +172,34 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         }
     )
     types = {column: types[column] for column in X}
-    return UserTable(name, len(cells), X, y, groups, types, columns, notes + group_notes)
+    return UserTable(
+        name=name,
+        n_rows=len(cells),
+        X=X,
+        y=y,
+        groups=groups,
+        types=types,
+        columns=columns,
+        notes=notes + group_notes,
+        sites=equal_rows(compared),
+        group_labels=label_codes(cells.loc[rows, group]) if group else None,
+        time=None if times is None else times[rows],
+        weights=None if weights is None else weights[rows],
+        identifiers=identifiers,
+        failed=inputs.loc[frame[target].isna() & request.sensitivity, list(X)],
+        reading=describe(request, types, time_type, weight_type),
+    )
+
+
+def _read_role(
+    cells: pd.DataFrame, name: str, kinds: tuple[str, ...], request: Request
+) -> tuple[dict[str, ColumnType], pd.Series | None]:
+    """The type and the values of the time or the weight, if an option names one."""
+    if not name:
+        return {}, None
+    column = infer_type(cells[name], request)
+    column = column if column.kind in kinds else ColumnType("number")
+    return {name: column}, convert(cells[name], column, request, "")
 
 
 def _read_columns(
