@@ -1,9 +1,9 @@
-"""Ridge regression with a free intercept, from features that arrive in slabs.
+"""Ridge regression from features that arrive in slabs.
 
 Both solvers minimise ``|y - intercept - F.T @ coef|^2 + penalty * |coef|^2`` for features F of
 shape (n_features, n_samples), for several penalties at once. They return the coefficients,
-shape (n_features, n_penalties), and the intercepts. Gram matrices are float64: in float32
-their rounding exceeds a small penalty.
+shape (n_features, n_penalties), and the intercepts, which are 0 without `fit_intercept`. Gram
+matrices are float64: in float32 their rounding exceeds a small penalty.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,13 +16,20 @@ from srfstudy._numerics.threads import threads_for
 
 
 def dual_ridge(
-    slabs: Callable[[], Iterable[Matrix]], y: Vector, penalties: Vector
+    slabs: Callable[[], Iterable[Matrix]],
+    y: Vector,
+    penalties: Vector,
+    *,
+    fit_intercept: bool = True,
 ) -> tuple[Matrix, Vector]:
     """Solve through the n-by-n Gram matrix. `slabs`, called twice, gives all rows of F in parts."""
     gram = np.zeros((len(y), len(y)), order="F")
     for slab in slabs():
         gram = _add_products(gram, slab, of_rows=False)
     scale, ones = np.trace(gram), np.ones(len(y))
+    if not fit_intercept:
+        dual = solve_shifted(gram, y, penalties, scale=scale)
+        return np.vstack([slab @ dual for slab in slabs()]), np.zeros(len(penalties))
     # Centring the features takes G to G - r 1' - 1 r' + mean(r) 1 1', with r the row means of G.
     row_means = blas.dsymv(1 / len(y), gram, ones, lower=True)
     shift = row_means - row_means.mean() / 2
@@ -36,11 +43,18 @@ def dual_ridge(
 
 
 def primal_ridge(
-    slabs: Iterable[tuple[slice, Matrix]], n_features: int, y: Vector, penalties: Vector
+    slabs: Iterable[tuple[slice, Matrix]],
+    n_features: int,
+    y: Vector,
+    penalties: Vector,
+    *,
+    fit_intercept: bool = True,
 ) -> tuple[Matrix, Vector]:
     """Solve through the features' Gram matrix. `slabs` gives each ``(rows, F[:, rows])``."""
     gram = np.zeros((n_features, n_features), order="F")
-    targets = np.column_stack([y - y.mean(), np.full(len(y), 1 / len(y))])
+    averaging = np.full(len(y), fit_intercept / len(y))
+    level = y.mean() if fit_intercept else 0.0
+    targets = np.column_stack([y - level, averaging])
     products = np.zeros((n_features, 2))
     for rows, slab in slabs:
         gram = _add_products(gram, slab, of_rows=True)
@@ -49,7 +63,7 @@ def primal_ridge(
     scale = np.trace(gram)
     gram = blas.dsyr(-len(y), means, a=gram, lower=True, overwrite_a=True)
     coef = solve_shifted(gram, moments, penalties, scale=scale)
-    return coef, y.mean() - means @ coef
+    return coef, level - means @ coef
 
 
 def _add_products(gram: Matrix, slab: Matrix, *, of_rows: bool) -> Matrix:

@@ -7,6 +7,7 @@ import numpy as np
 from srfstudy._numerics.arrays import Matrix, Vector
 
 FENCE_WIDTHS = 1.5
+SPARSE_SHARE = 0.75  # A column is sparse if one value fills more than this share of its rows.
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,29 @@ def fences(X: Matrix) -> tuple[Vector, Vector]:
     )
 
 
-def fit_scaling(X: Matrix, method: str | None, *, centre: bool) -> Scaling:
+def fit_scaling(X: Matrix, method: str | None, *, centre: bool, sparse: bool = False) -> Scaling:
     """Fit z-scores (``"standard"``), ``"minmax"``, or no scaling (``"none"`` or None).
 
     With `centre`, the result is also shifted to mean zero and divided by one common factor.
-    That changes no angle, and lets float32 hold it.
+    That changes no angle, and lets float32 hold it. With `sparse`, z-scores take a sparse
+    column's fences and spread from its filled rows. Its own small standard deviation would put
+    those rows far out along every direction, where a smoother has nothing to average.
     """
     lower, upper = fences(X)
+    least_scale = np.zeros(X.shape[1])
+    if sparse and method == "standard":
+        usual = np.median(X, axis=0)
+        shares = (usual == X).mean(axis=0)
+        for j in np.flatnonzero((shares > SPARSE_SHARE) & (shares < 1)):
+            filled = X[X[:, j] != usual[j], j]
+            low, high = fences(np.append(filled, usual[j]))
+            lower[j], upper[j] = min(lower[j], low), max(upper[j], high)
+            least_scale[j] = np.sqrt(np.mean((filled.clip(low, high) - usual[j]) ** 2))
     inside = np.clip(X, lower, upper)
     low, span = inside.min(axis=0), np.ptp(inside, axis=0)
     mean = np.where(span > 0, inside.mean(axis=0), low)
     if method == "standard":
-        offset, scale = mean, inside.std(axis=0)
+        offset, scale = mean, np.maximum(inside.std(axis=0), least_scale)
     elif method == "minmax":
         offset, scale = low, span
     else:

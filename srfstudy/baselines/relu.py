@@ -38,6 +38,7 @@ class ReLURegressor(TwoLayerRegressor):
         stacking: str = "auto",
         random_state: Any = None,
         verbose: bool = False,
+        fit_intercept: bool = True,
     ) -> None:
         self.layers = layers
         self.n_directions = n_directions
@@ -47,6 +48,7 @@ class ReLURegressor(TwoLayerRegressor):
         self.stacking = stacking
         self.random_state = random_state
         self.verbose = verbose
+        self.fit_intercept = fit_intercept
 
     def _feature_rule(self) -> tuple[Smoother, Smoother, Sequence[float]]:
         return _fixed_relu, _fixed_relu, [np.nan]

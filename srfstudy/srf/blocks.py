@@ -52,8 +52,9 @@ def fit_block(
     ridges: Vector,
     advance: Advance = lambda _: None,
     fitted: Matrix | None = None,
+    fit_intercept: bool = True,
 ) -> Block:
-    """Learn each f_j, then minimise the paper's equation 5, with a free intercept b.
+    """Learn each f_j, then minimise the paper's equation 5, in which b = 0 unless `fit_intercept`.
 
     ``mean((y - b - sum_j alpha_j f_j(theta_j . x))^2) + N * ridge / p * |alpha|^2``
 
@@ -85,9 +86,10 @@ def fit_block(
             advance(n_directions * (rows.stop - rows.start) / n)
 
     if n <= n_directions:
-        block = Block(directions, curves, *dual_ridge(by_direction, y, penalties))
+        solution = dual_ridge(by_direction, y, penalties, fit_intercept=fit_intercept)
     else:
-        block = Block(directions, curves, *primal_ridge(by_row(), n_directions, y, penalties))
+        solution = primal_ridge(by_row(), n_directions, y, penalties, fit_intercept=fit_intercept)
+    block = Block(directions, curves, *solution)
     if fitted is not None:
         fitted[:] = block.combine(kept) if kept else block.predict(X)
     return block

@@ -1,6 +1,7 @@
 """Supervised random features: SRF-I and SRF-II."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from srfstudy._numerics.arrays import Matrix
-from srfstudy.srf.smoothers import SMOOTHERS, Smoother
+from srfstudy.srf.smoothers import SMOOTHERS, Smoother, uncentred
 from srfstudy.srf.tuning import BANDWIDTHS
 from srfstudy.srf.two_layer import TwoLayerRegressor
 
@@ -49,6 +50,9 @@ class SRFRegressor(TwoLayerRegressor):
         rows as in the paper. ``"auto"`` cross-fits if `bandwidth` or `ridge` is ``"auto"``.
     verbose : bool, default=False
         Show a progress bar.
+    fit_intercept : bool, default=True
+        Give each ridge regression a free intercept, so that a large `ridge` predicts the mean.
+        False is the paper's equation 5 as printed, where it predicts zero.
 
     Attributes
     ----------
@@ -94,6 +98,7 @@ class SRFRegressor(TwoLayerRegressor):
         *,
         stacking: str = "auto",
         verbose: bool = False,
+        fit_intercept: bool = True,
     ) -> None:
         self.layers = layers
         self.n_directions = n_directions
@@ -105,6 +110,7 @@ class SRFRegressor(TwoLayerRegressor):
         self.random_state = random_state
         self.stacking = stacking
         self.verbose = verbose
+        self.fit_intercept = fit_intercept
 
     def projections(self, X: ArrayLike) -> Matrix:
         """The scaled rows along each direction, shape (n_samples, n_directions)."""
@@ -121,4 +127,7 @@ class SRFRegressor(TwoLayerRegressor):
         # The binned smoother computes what KernelReg does, so it can tune for it.
         stand_in = "kernel" if self.smoother == "statsmodels" else self.smoother
         bandwidths = BANDWIDTHS if isinstance(self.bandwidth, str) else [float(self.bandwidth)]
-        return SMOOTHERS[self.smoother], SMOOTHERS[stand_in], bandwidths
+        final, tuning = SMOOTHERS[self.smoother], SMOOTHERS[stand_in]
+        if self.fit_intercept:
+            return final, tuning, bandwidths
+        return partial(uncentred, final), partial(uncentred, tuning), bandwidths

@@ -74,6 +74,23 @@ class KernelRegLoop:
         return features
 
 
+@dataclass(frozen=True)
+class Raised:
+    """Curves with a constant added."""
+
+    curves: Curves
+    level: float
+
+    def __call__(self, projections: Matrix) -> Matrix:
+        """The curves' values plus the level."""
+        return self.curves(projections) + self.level
+
+
+def uncentred(smoother: Smoother, projections: Matrix, y: Vector, bandwidth: float) -> Raised:
+    """Apply a smoother to a y that is not centred, so that each curve estimates y itself."""
+    return Raised(smoother(projections, y - y.mean(), bandwidth), y.mean())
+
+
 SMOOTHERS: dict[str, Smoother] = {
     "kernel": local_linear,
     "knn": nearest_neighbours,

@@ -59,6 +59,7 @@ def cross_fit(
     bandwidth: float,
     ridges: Vector,
     advance: Advance,
+    fit_intercept: bool = True,
 ) -> Matrix:
     """Each block's predictions of rows that it has not seen, shape (n, n_blocks, n_ridges).
 
@@ -66,7 +67,7 @@ def cross_fit(
     """
     predictions = np.full((len(y), len(blocks), len(ridges)), np.nan)
     for out in held_out:
-        X_seen, X_unseen, level = X[~out], X[out], y[~out].mean()
+        X_seen, X_unseen, level = X[~out], X[out], y[~out].mean() if fit_intercept else 0.0
         for k, directions in enumerate(blocks):
             block = fit_block(
                 directions,
@@ -76,6 +77,7 @@ def cross_fit(
                 bandwidth=bandwidth,
                 ridges=ridges,
                 advance=advance,
+                fit_intercept=fit_intercept,
             )
             predictions[out, k] = level + block.predict(X_unseen)
     return predictions
@@ -91,6 +93,7 @@ def search(
     bandwidths: Sequence[float],
     ridge: float | None,
     advance: Advance,
+    fit_intercept: bool = True,
 ) -> Search:
     """Score the blocks' average prediction for each bandwidth and, if `ridge` is None, ridge."""
     scored = held_out.any(axis=0)
@@ -102,6 +105,7 @@ def search(
         predictions = cross_fit(
             blocks, X, y, held_out,
             smoother=smoother, bandwidth=bandwidth, ridges=ridges, advance=advance,
+            fit_intercept=fit_intercept,
         )  # fmt: skip
         grids.append(ridges)
         errors.append(np.mean((predictions[scored].mean(axis=1) - y[scored, None]) ** 2, axis=0))

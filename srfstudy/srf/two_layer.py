@@ -40,6 +40,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         "stacking": [StrOptions({"auto", "cross_fitted", "in_sample"})],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
+        "fit_intercept": ["boolean"],
     }
     _ignores_origin_and_unit: ClassVar[bool]
 
@@ -51,6 +52,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     stacking: str
     random_state: Any
     verbose: bool
+    fit_intercept: bool
 
     @abstractmethod
     def _feature_rule(self) -> tuple[Smoother, Smoother, Sequence[float]]:
@@ -86,6 +88,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
                 self.search_ = search(
                     few_blocks, inputs[few_rows], target[few_rows], few_folds,
                     smoother=stand_in, bandwidths=bandwidths, ridge=ridge, advance=advance,
+                    fit_intercept=self.fit_intercept,
                 )  # fmt: skip
                 self.bandwidth_, self.ridge_ = self.search_.best
             settings: dict[str, Any] = {
@@ -93,6 +96,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
                 "bandwidth": self.bandwidth_,
                 "ridges": np.array([self.ridge_]),
                 "advance": advance,
+                "fit_intercept": self.fit_intercept,
             }
             in_sample = self.layers == 2 and not crossed
             stack = np.empty((len(target), len(blocks), 1))
@@ -137,7 +141,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         return np.abs(self.weights_ * self.block_weights_[self.direction_blocks_])
 
     def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[Matrix, Vector]:
-        """Check everything; return scaled float32 inputs and a centred target."""
+        """Check everything; return scaled float32 inputs, and the target less any intercept."""
         self._validate_params()
         n_blocks = self.n_blocks if self.layers == 2 else 1
         if n_blocks > self.n_directions:
@@ -146,8 +150,10 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         n, p = inputs.shape
         stored = 4 * int(self.n_directions) * (p + 256)
         require_memory(stored + block_bytes(n, self.n_directions // n_blocks), lower="n_directions")
-        self._scale = fit_scaling(inputs, self.scaling, centre=self._ignores_origin_and_unit)
-        self._level, _ = level_and_unit(target)
+        self._scale = fit_scaling(
+            inputs, self.scaling, centre=self._ignores_origin_and_unit, sparse=True
+        )
+        self._level = level_and_unit(target)[0] if self.fit_intercept else 0.0
         return np.ascontiguousarray(self._scale(inputs), dtype=np.float32), target - self._level
 
     def _checked(self, X: ArrayLike) -> Matrix:

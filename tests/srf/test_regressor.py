@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
@@ -40,6 +41,17 @@ def test_weights_solve_equation_5(n_directions):
     assert_allclose(model.predict(X), direct[0] + model.ridge_functions(X) @ direct[1:], atol=1e-3)
 
 
+@pytest.mark.parametrize("n_directions", [30, 500])
+def test_without_an_intercept_it_is_equation_5_as_printed(n_directions):
+    settings = FIXED | {"ridge": 5.0, "n_directions": n_directions, "layers": 1}
+    model = SRFRegressor(**settings, fit_intercept=False).fit(X[:100], y[:100])
+    features = SRFRegressor(**settings).fit(X[:100], y[:100]).ridge_functions(X)
+    direct = Ridge(100 * n_directions * 5 / 4, fit_intercept=False).fit(features[:100], y[:100])
+    assert_allclose(model.ridge_functions(X), features, atol=1e-4)
+    assert_allclose(model.predict(X), direct.predict(features), atol=1e-4)
+    assert_allclose(model.set_params(ridge=1e12).fit(X, y).predict(X), 0, atol=1e-6)
+
+
 def test_each_block_solves_equation_5_with_its_own_size():
     model = SRFRegressor(2, 90, 3, **FIXED).fit(X[:100], y[:100])
     features = model.ridge_functions(X[:100])[:, model.direction_blocks_ == 1]
@@ -55,7 +67,7 @@ def test_each_block_solves_equation_5_with_its_own_size():
 
 @pytest.mark.parametrize(
     "option",
-    [{"smoother": "kernel"}, {"smoother": "knn"}]
+    [{"smoother": "kernel"}, {"smoother": "knn"}, {"fit_intercept": False}]
     + [{"scaling": value} for value in ("standard", "minmax", "none", None)]
     + [{"stacking": value} for value in ("auto", "cross_fitted", "in_sample")],
     ids=str,
