@@ -89,6 +89,7 @@ MOVES: dict[str, list[str]] = {
     "study.sensitivity.sentences": ["study.slides.sentences"],
     "study.sensitivity.tables": ["study.slides.tables"],
     "study.sensitivity.trials": ["study.slides.trials"],
+    "study.speed.growth": ["study.speed.growth:growth=many_rows"],
     "study.sweeps": ["study.paper.sweeps"],
     "study.tables": ["study.paper.tables"],
     "study.verdicts": ["study.paper.verdicts"],

@@ -1,4 +1,4 @@
-"""Public names that load on first use, so that the command line starts in a moment."""
+"""Public names that load on first use, so that the command line and workers start quickly."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -6,11 +6,15 @@ from typing import Any
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A ``__getattr__`` for `package`; `homes` gives each name's module within it."""
+    """A ``__getattr__`` for `package`; `homes` gives each name's module within it.
+
+    A name that is its own home is that module.
+    """
 
     def load(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        module = import_module(f"{package}.{homes[name]}")
+        return module if homes[name] == name else getattr(module, name)
 
     return load

@@ -19,7 +19,11 @@ def render_report(
 ) -> str:
     """The page of an executed notebook, which ends with its manifest `entry`."""
     return _TEMPLATES.get_template("report.html").render(
-        cells=executed.cells, name=name, entry=entry, in_index=in_index
+        cells=executed.cells,
+        name=name,
+        entry=entry,
+        in_index=in_index,
+        show_code=executed.metadata.get("srfstudy", {}).get("show_code", False),
     )
 
 

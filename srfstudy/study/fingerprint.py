@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from importlib import metadata, util
+from importlib import import_module, metadata, util
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import joblib
@@ -32,12 +33,17 @@ def describe(value: Any, modules: set[str]) -> Any:
         return [describe(item, modules) for item in value]
     if isinstance(value, partial):
         return describe([value.func, value.args, value.keywords], modules)
+    owner = getattr(value, "__self__", None)
+    if owner is not None and not isinstance(owner, ModuleType):  # A bound method.
+        return describe([getattr(value, "__func__", value.__qualname__), owner], modules)
     if hasattr(value, "__qualname__"):
         # A lambda or nested function holds values that its module's source does not show.
         modules.add("__main__" if "<" in value.__qualname__ else value.__module__)
         return f"{value.__module__}.{value.__qualname__}"
     if hasattr(value, "get_params"):
-        return describe([type(value), value.get_params(deep=False)], modules)
+        fitted = any(name.endswith("_") for name in vars(value))
+        state = [joblib.hash(value)] if fitted else []
+        return describe([type(value), value.get_params(deep=False), *state], modules)
     if dataclasses.is_dataclass(value):
         parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return describe([type(value), parts], modules)
@@ -119,7 +125,15 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = util.resolve_name("." * node.level + (node.module or ""), package)
-            yield module
-            for alias in node.names:
-                home = srfstudy._HOMES.get(alias.name) if module == "srfstudy" else None
-                yield f"{module}.{home or alias.name}"
+            homes = _lazy_homes(module)
+            if not homes:
+                yield module
+            yield from (f"{module}.{homes.get(alias.name, alias.name)}" for alias in node.names)
+
+
+def _lazy_homes(module: str) -> dict[str, str]:
+    """A name taken from one of our lazy packages depends on its home, not on its neighbours."""
+    file = _source_file(module) if module.partition(".")[0] == "srfstudy" else None
+    if file is None or b"\n_HOMES = " not in file.read_bytes():
+        return {}
+    return import_module(module)._HOMES

@@ -1,4 +1,4 @@
-"""One replication: draw a problem's data, fit one method, score it.
+"""One replication: draw a problem's data, seed one method, fit it and score it.
 
 Every cached result depends on this file, so it holds nothing else.
 """
@@ -6,13 +6,15 @@ Every cached result depends on this file, so it holds nothing else.
 import time
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.study.metrics import mse, scaled_mse
+
+Row = dict[str, Any]
 
 
 class Split(NamedTuple):
@@ -24,42 +26,79 @@ class Split(NamedTuple):
     y_test: Vector
 
 
-class Problem(Protocol):
-    """A source of splits."""
+class Problem:
+    """A source of splits, and the way in which a method is scored on them.
+
+    A subclass is a frozen dataclass with `labels` and `draw`. It replaces `assess` to measure
+    something else than the paper's errors, and `start` if its splits are given and not drawn.
+    """
 
     @property
     def labels(self) -> dict[str, Any]:
         """The columns that identify this problem in a result table. They also seed it."""
+        raise NotImplementedError
 
     def draw(self, rng: np.random.Generator) -> Split:
         """One replication's data."""
+        raise NotImplementedError
+
+    def start(self, seed: int, replication: int) -> tuple[Split, int, np.random.Generator]:
+        """A replication's data, the seed of its models, and a generator for their probes."""
+        return draw_from(self, stream(seed, replication, repr(sorted(self.labels.items()))))
+
+    def assess(self, model: BaseEstimator, split: Split) -> Row | list[Row]:
+        """Fit `model`, and return its scores. The seconds are those of fitting and predicting."""
+        predicted, seconds = timed(
+            lambda: model.fit(split.X_train, split.y_train).predict(split.X_test)
+        )
+        return {
+            "mse": mse(split.y_test, predicted),
+            "scaled_mse": scaled_mse(split.y_test, predicted),
+            "n_train": len(split.y_train),
+            "n_test": len(split.y_test),
+            "n_zero_targets": int(np.sum(split.y_test == 0)),
+            "seconds": seconds,
+        }
 
 
-Probe = Callable[[Any, Split, np.random.Generator], dict[str, Any]]
+Probe = Callable[[Any, Split, np.random.Generator], Row]
+
+
+def stream(seed: int, replication: int, key: str = "") -> np.random.Generator:
+    """The generator of one replication of the problem that `key` names."""
+    problem = [zlib.crc32(key.encode())] if key else []
+    return np.random.default_rng([seed, *problem, replication])
+
+
+def draw_from(problem: Problem, rng: np.random.Generator) -> tuple[Split, int, np.random.Generator]:
+    """What `Problem.start` returns, from three independent children of `rng`."""
+    data_rng, model_rng, probe_rng = rng.spawn(3)
+    return problem.draw(data_rng), int(model_rng.integers(2**31 - 1)), probe_rng
+
+
+def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """What the call returns, and the processor seconds of this thread that it took."""
+    start = time.thread_time()
+    return call(*arguments), round(time.thread_time() - start, 4)
 
 
 def replicate(
-    estimator: BaseEstimator, problem: Problem, seed: int, replication: int, probe: Probe | None
-) -> dict[str, Any]:
+    estimator: BaseEstimator,
+    problem: Problem,
+    seed: int,
+    replication: int,
+    probe: Probe | None = None,
+) -> list[Row]:
     """Scores of `estimator`, and under ``"details"`` what `probe` reads off the fitted model.
 
     All randomness derives from the seed, the problem and the replication, so every method sees
     the same data, whatever the order or the number of workers.
     """
-    setting = zlib.crc32(repr(sorted(problem.labels.items())).encode())
-    data_rng, model_rng, probe_rng = np.random.default_rng([seed, setting, replication]).spawn(3)
-    split = problem.draw(data_rng)
-    model, model_seed = clone(estimator), int(model_rng.integers(2**31 - 1))
+    # Any object with `labels` and `draw` will do as a problem.
+    kind = type(problem) if isinstance(problem, Problem) else Problem
+    split, model_seed, probe_rng = kind.start(problem, seed, replication)
+    model = clone(estimator)
     model.set_params(**{key: model_seed for key in model.get_params() if "random_state" in key})
-    start = time.thread_time()
-    predicted = model.fit(split.X_train, split.y_train).predict(split.X_test)
-    seconds = time.thread_time() - start
-    return {
-        "mse": mse(split.y_test, predicted),
-        "scaled_mse": scaled_mse(split.y_test, predicted),
-        "n_train": len(split.y_train),
-        "n_test": len(split.y_test),
-        "n_zero_targets": int(np.sum(split.y_test == 0)),
-        "seconds": round(seconds, 3),
-        "details": probe(model, split, probe_rng) if probe else {},
-    }
+    scores = kind.assess(problem, model, split)
+    details = {"details": probe(model, split, probe_rng)} if probe else {}
+    return [row | details for row in ([scores] if isinstance(scores, dict) else scores)]

@@ -2,9 +2,11 @@
 
 import io
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +93,12 @@ class Run:
             self.record(not_run={what: reason})
             self.note(Markup(f"<b>{escape(what)}: not run.</b> {escape(reason)}"))
 
+    def can_run(self, what: str, package: str, extra: str = "peers") -> bool:
+        """Whether an optional `package` is installed. If not, `what` is reported as not run."""
+        if not (found := find_spec(package) is not None):
+            self.not_run(what, f"It needs {package}: install srfstudy with its `{extra}` extra.")
+        return found
+
     def note(self, text: str | Markup) -> None:
         """Show a boxed note."""
         display(HTML(f'<div class="note tex2jax_ignore">{_as_html(text)}</div>'))
@@ -124,6 +132,19 @@ def number(value: float) -> str:
     if 999.5 <= abs(value) < 1e6:
         return f"{value:,.0f}"
     return "0" if value == 0 else f"{value:#.3g}".removesuffix(".")
+
+
+def span(low: float, high: float) -> str:
+    """An interval, which does not break across lines; empty if it has no finite end."""
+    if math.isinf(low) and math.isinf(high):
+        return ""
+    return f"[{number(low)},\N{NO-BREAK SPACE}{number(high)}]"
+
+
+def listing(items: Iterable[str], empty: str = "none") -> str:
+    """Words joined as in prose: "a, b and c"."""
+    *others, last = list(items) or [empty]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def table_html(frame: pd.DataFrame, caption: str) -> str:

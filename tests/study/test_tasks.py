@@ -114,12 +114,12 @@ print(json.dumps({k: code_of([v, "srfstudy.study.replication"])[0] for k, v in h
 @pytest.mark.parametrize(
     ("file", "addition", "changed"),
     [
-        ("core/binned.py", "TILE = 64", {"srf"}),
-        ("core/scaling.py", "FENCE_WIDTHS = 2", {"srf", "nn"}),
+        ("srf/binned.py", "TILE = 64", {"srf"}),
+        ("_numerics/scaling.py", "FENCE_WIDTHS = 2", {"srf", "nn"}),
         ("baselines/networks.py", "CHECK_EVERY = 1", {"nn"}),
         ("study/metrics.py", "mse = scaled_mse", {"srf", "nn", "mean"}),
-        ("core/ridge.py", "# A comment.", set()),
-        ("study/methods.py", "METHODS = {}", set()),
+        ("_numerics/ridge.py", "# A comment.", set()),
+        ("study/paper/methods.py", "METHODS = {}", set()),
     ],
 )
 def test_an_edit_invalidates_what_it_can_affect(tmp_path, file, addition, changed):

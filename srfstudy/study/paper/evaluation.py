@@ -1,17 +1,18 @@
-"""The one evaluation: methods by problems by replications."""
+"""The registered methods on the paper's problems."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from srfstudy.datasets.real import Dataset, DatasetUnavailable, load_dataset
-from srfstudy.study.paper.methods import METHODS
+from srfstudy.study.experiment import Entrant, compare
+from srfstudy.study.paper.methods import METHODS, Method
 from srfstudy.study.paper.problems import TableSplits
-from srfstudy.study.replication import Problem, replicate
-from srfstudy.study.run import Run
-from srfstudy.study.tasks import Task
+from srfstudy.study.replication import Problem
+from srfstudy.study.run import Run, listing
 
 Z_SCORED = ("mpg", "song")
 
@@ -46,38 +47,39 @@ def evaluate(
     **settings
         Estimator parameters, such as ``n_directions``, for each method that has them.
     """
-    if replications < 1 or seed < 0:
-        raise ValueError(f"Need replications >= 1 and seed >= 0, not {replications} and {seed}.")
+    _check_settings([*settings, *(key for variant in variants for key in variant)], METHODS)
     runnable = {}
     for name in methods or METHODS:
-        if name not in METHODS:
-            raise ValueError(f"Unknown method {name!r}; choose from {list(METHODS)}.")
-        if METHODS[name].obstacle:
-            run.not_run(name, METHODS[name].obstacle)
+        if obstacle := _method(name).obstacle:
+            run.not_run(name, obstacle)
         else:
             runnable[name] = METHODS[name]
-    tasks = [
-        Task(
-            replicate,
-            {
-                "estimator": method.estimator(**settings | variant),
-                "problem": problem,
-                "seed": seed,
-                "replication": replication,
-                "probe": method.probe,
-            },
-            {**problem.labels, "method": name, **settings, **variant, "replication": replication},
-        )
-        for replication in range(replications)
-        for problem in problems
-        for variant in variants
+    entrants = [
+        Entrant({"method": name, **values}, method.estimator(**values), method.probe)
+        for values in (settings | variant for variant in variants)
         for name, method in runnable.items()
     ]
-    if not tasks:
-        raise ValueError("Nothing to evaluate: no problem was chosen, or no method can run.")
-    run.record(seeds=[seed])
-    results = run.compute(tasks)
-    return results if details else results.drop(columns="details")
+    results = compare(run, entrants, problems, replications, seed)
+    results = results.sort_values("replication", kind="stable", ignore_index=True)
+    read = results.pop("details") if "details" in results else [None] * len(results)
+    if details:
+        results["details"] = [found if isinstance(found, dict) else {} for found in read]
+    return results
+
+
+def _method(name: str) -> Method:
+    if name not in METHODS:
+        raise ValueError(f"Unknown method {name!r}; choose from {list(METHODS)}.")
+    return METHODS[name]
+
+
+def _check_settings(settings: Iterable[str], methods: Iterable[str]) -> None:
+    """A method ignores the settings that it lacks, so a misspelt one would go unnoticed."""
+    known = {key for name in methods for key in _method(name).build().get_params()}
+    for setting in settings:
+        if setting not in known:
+            hint = "".join(f" Did you mean {k!r}?" for k in get_close_matches(setting, known, 1))
+            raise ValueError(f"None of {listing(methods)} has the setting {setting!r}.{hint}")
 
 
 def sweep(
@@ -89,6 +91,7 @@ def sweep(
     **options: Any,
 ) -> pd.DataFrame:
     """`evaluate` at each value of an estimator's `setting`, with the mean for scale."""
+    _check_settings([setting], methods or METHODS)
     variants = [{setting: value} for value in dict.fromkeys(values)]
     swept = evaluate(run, problems, methods=methods, variants=variants, **options)
     return pd.concat([swept, evaluate(run, problems, methods=["Mean"], **options)])

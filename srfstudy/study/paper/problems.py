@@ -8,13 +8,13 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.simulations import simulate
-from srfstudy.study.replication import Split
+from srfstudy.study.replication import Problem, Split
 
 TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Problem):
     """One of the paper's models. The defaults are the paper's sizes."""
 
     model: str
@@ -42,7 +42,7 @@ class Simulation:
 
 
 @dataclass(frozen=True, eq=False)
-class TableSplits:
+class TableSplits(Problem):
     """Random 80/20 splits of a table, scaled on the training part alone.
 
     With `z_scores`, inputs and target are standardised; otherwise the inputs are min-max scaled

@@ -10,20 +10,9 @@ from srfstudy.datasets.simulations import correlation_matrix
 from srfstudy.study import intervals
 from srfstudy.study.paper.methods import METHODS, PAPER_METHODS
 from srfstudy.study.paper.published import METRICS, published_errors, title_of
-from srfstudy.study.run import Markup, number
+from srfstudy.study.run import Markup, listing, number, span
 
 NOT_RUN = Markup("<small>not run</small>")
-
-
-def listing(items: Iterable[str], empty: str = "none") -> str:
-    """Words joined as in prose: "a, b and c"."""
-    *others, last = list(items) or [empty]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def span(low: float, high: float) -> str:
-    """An interval, which does not break across lines."""
-    return f"[{number(low)},\N{NO-BREAK SPACE}{number(high)}]"
 
 
 def error_cell(errors: pd.Series, metric: str, *, spread: bool, bold: bool = False) -> Markup:

@@ -42,7 +42,7 @@ def peak_memory() -> Iterator[list[int]]:
         sampler.join()
 
 
-def growth(rows: Sequence[int], *, n_inputs: int, n_directions: int, seed: int) -> pd.DataFrame:
+def many_rows(rows: Sequence[int], *, n_inputs: int, n_directions: int, seed: int) -> pd.DataFrame:
     """A row for each estimator and number of `rows` of Friedman 1 with unit noise, on one thread.
 
     ``error`` is the MSE against the noise-free function. The classifier predicts whether the noisy

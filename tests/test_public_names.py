@@ -1,0 +1,45 @@
+"""The public boundary: each package's `__all__`, which docs/api.md lists and notebooks keep to."""
+
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import srfstudy
+
+LIBRARY = Path(srfstudy.__file__).parent
+PACKAGES = [
+    ".".join(file.parent.relative_to(LIBRARY.parent).parts) for file in LIBRARY.rglob("__init__.py")
+]
+PUBLIC = {
+    package: set(names)
+    for package in PACKAGES
+    if "._" not in package and (names := getattr(import_module(package), "__all__", None))
+}
+
+
+def test_the_docs_list_exactly_the_public_names():
+    page = (LIBRARY.parent / "docs" / "api.md").read_text(encoding="utf-8")
+    listed = {
+        package: {
+            name
+            for first_cell in re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
+            for name in re.findall(r"`(\w+)", first_cell)
+        }
+        for package, section in re.findall(r"^### `([\w.]+)`\n(.*?)(?=^#|\Z)", page, re.M | re.S)
+    }
+    assert listed == PUBLIC
+
+
+def test_each_public_name_exists():
+    for package, names in PUBLIC.items():
+        assert [name for name in names if not hasattr(import_module(package), name)] == []
+
+
+def test_a_worker_loads_no_plotting_notebook_or_network_package():
+    code = (
+        "import sys, srfstudy.study.tasks, srfstudy.study.paper.problems, srfstudy.baselines.relu;"
+        "print(*{'matplotlib', 'IPython', 'torch', 'srfstudy.adaptive'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
