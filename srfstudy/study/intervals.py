@@ -7,10 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from srfstudy._numerics.arrays import Vector
-
 TRIMMED_SHARE = 0.05
-N_RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
@@ -21,27 +18,27 @@ class Estimate(NamedTuple):
     high: float
 
 
-def _mean_of_best(errors: Vector) -> Vector:
-    n = errors.shape[-1]
-    return np.sort(errors)[..., : n - int(TRIMMED_SHARE * n)].mean(axis=-1)
-
-
-def _resample(values: Vector) -> Vector:
-    return np.random.default_rng(0).choice(values, (N_RESAMPLES, len(values)))
-
-
 def trimmed_mean(errors: ArrayLike) -> Estimate:
-    """The mean without the worst 5%, as in the paper, with a 95% bootstrap interval."""
-    values = np.asarray(errors, dtype=float)
-    low, high = np.quantile(_mean_of_best(_resample(values)), [0.025, 0.975])
-    return Estimate(float(_mean_of_best(values)), low, high)
+    """The mean without the worst 5%, as in the paper, with a 95% t interval.
+
+    Its standard error comes from the winsorised values. The interval of positive errors is
+    formed on the log scale, since they are skewed. One value gives no interval.
+    """
+    values = np.sort(np.asarray(errors, dtype=float))
+    kept = values[: len(values) - int(TRIMMED_SHARE * len(values))]
+    value = float(kept.mean())
+    if len(kept) < 2:
+        return Estimate(value, -np.inf, np.inf)
+    error = stats.sem(np.minimum(values, kept[-1])) * len(values) / len(kept)
+    margins = stats.t.ppf([0.025, 0.975], len(kept) - 1) * error
+    return Estimate(value, *(value * np.exp(margins / value) if kept[0] > 0 else value + margins))
 
 
 def median(errors: ArrayLike) -> Estimate:
-    """The median, with a 95% bootstrap interval."""
+    """The median, with an exact 95% interval of order statistics, which takes six values."""
     values = np.asarray(errors, dtype=float)
-    low, high = np.quantile(np.median(_resample(values), axis=1), [0.025, 0.975])
-    return Estimate(float(np.median(values)), low, high)
+    low, high = stats.quantile_test(values).confidence_interval(0.95)
+    return Estimate(float(np.median(values)), *((low, high) if low <= high else (-np.inf, np.inf)))
 
 
 def mean(values: ArrayLike, *, alpha: float = 0.05, overlap: float = 0.0) -> Estimate:

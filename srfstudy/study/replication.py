@@ -25,6 +25,11 @@ class Split(NamedTuple):
     X_test: Matrix
     y_test: Vector
 
+    @classmethod
+    def after(cls, n_train: int, X: Matrix, y: Vector) -> "Split":
+        """The first `n_train` rows train, and the others test."""
+        return cls(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
+
 
 class Problem:
     """A source of splits, and the way in which a method is scored on them.

@@ -1,7 +1,6 @@
 """The methods in the benchmark. Peers have their defaults, and one thread."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -55,8 +54,6 @@ def _boosters(run: Run, kind: str, catboost: bool) -> dict[str, BaseEstimator]:
     for name, (package, prefix, settings) in _BOOSTERS.items():
         if name == "CatBoost" and not catboost:
             continue
-        if find_spec(package):
+        if run.can_run(name, package):
             found[name] = getattr(import_module(package), prefix + kind)(**settings)
-        else:
-            run.not_run(name, f"It needs {package}: install srfstudy with its `peers` extra.")
     return found

@@ -36,9 +36,8 @@ class Simulation(Problem):
 
     def draw(self, rng: np.random.Generator) -> Split:
         """Fresh training and test rows, unscaled, with one covariance matrix for both."""
-        n = self.n_train
-        X, y = simulate(n_samples=n + self.n_test, random_state=rng, **self.labels)
-        return Split(X[:n], y[:n], X[n:], y[n:])
+        X, y = simulate(n_samples=self.n_train + self.n_test, random_state=rng, **self.labels)
+        return Split.after(self.n_train, X, y)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import pandas as pd
@@ -12,13 +11,13 @@ from srfstudy.baselines.gaussian_process import GPARDRegressor
 from srfstudy.baselines.hard_threshold import HardThresholdRegressor
 from srfstudy.datasets.functions import FUNCTIONS
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
+from srfstudy.study.experiment import Entrant, compare
 from srfstudy.study.run import Run
-from srfstudy.study.slides import trials
+from srfstudy.study.slides.problems import Approximation, TotalIndices, saltelli_indices
 from srfstudy.study.tasks import Task
 
 PLAIN, BY_INPUT, WEIGHTED, GP = "Plain", "Input weights only", "Weighted", "GP-ARD"
 SALIB = "SALib"
-SLIDES_FUNCTIONS = ("griewank", "dixon_price", "sobol_g")
 INDEX_FUNCTIONS = ("sobol_g", "ishigami")
 POOL_PER_FREQUENCY = 5
 
@@ -75,69 +74,36 @@ class Experiments:
 
     def indices(self, n_runs: int) -> pd.DataFrame:
         """Total indices from `n_runs` runs of a function, a row an input."""
-        ways: dict[str, Any] = {
-            WEIGHTED: (trials.surrogate_indices, {"estimator": self._ours([WEIGHTED])[WEIGHTED]})
-        }
-        if find_spec("SALib"):
-            ways[SALIB] = (trials.saltelli_indices, {})
-        else:
-            self.run.not_run(SALIB, "It needs SALib: install srfstudy with its `peers` extra.")
-        tasks = [
-            Task(trial, {**extra, **case, "n_runs": n_runs}, {**case, "method": method})
-            for case in self._cases(INDEX_FUNCTIONS)
-            for method, (trial, extra) in ways.items()
-        ]
-        return self.run.compute(tasks)
+        problems = [TotalIndices(function, n_runs) for function in INDEX_FUNCTIONS]
+        frames = [compare(self.run, self._ours([WEIGHTED]), problems, self.replications, self.seed)]
+        if self.run.can_run(SALIB, "SALib"):
+            cases = [
+                {"function": function, "seed": self.seed, "replication": replication}
+                for function in INDEX_FUNCTIONS
+                for replication in range(self.replications)
+            ]
+            tasks = [
+                Task(saltelli_indices, case | {"n_runs": n_runs}, case | {"method": SALIB})
+                for case in cases
+            ]
+            frames.append(self.run.compute(tasks))
+        results = pd.concat(frames).set_index("function").sort_values("replication", kind="stable")
+        return self._with_seed(results.loc[list(INDEX_FUNCTIONS)].reset_index())
 
     def _ours(self, names: Iterable[str], count: int = 0) -> dict[str, BaseEstimator]:
         count = count or self.n_frequencies
         return {name: SensitivityRFERegressor(count, **SETTINGS[name]) for name in names}
 
-    def _cases(self, functions: Collection[str]) -> list[dict[str, Any]]:
-        if unknown := set(functions) - set(FUNCTIONS):
-            raise ValueError(f"Unknown functions {sorted(unknown)}; choose from {list(FUNCTIONS)}.")
-        return [
-            {"function": function, "seed": self.seed, "replication": replication}
-            for function in functions
-            for replication in range(self.replications)
-        ]
-
     def _approximate(
         self, estimators: Mapping[str, BaseEstimator], functions: Collection[str]
     ) -> pd.DataFrame:
-        tasks = []
-        for case in self._cases(functions):
-            for method, estimator in estimators.items():
-                shared = {**case, "n_rows": self.n_rows}
-                count = getattr(estimator, "n_frequencies", None)
-                labels = {**shared, "method": method, "n_frequencies": count}
-                tasks.append(Task(trials.approximate, {**shared, "estimator": estimator}, labels))
-        return self.run.compute(tasks)
+        entrants = [
+            Entrant({"method": name, "n_frequencies": getattr(model, "n_frequencies", None)}, model)
+            for name, model in estimators.items()
+        ]
+        problems = [Approximation(function, self.n_rows) for function in functions]
+        return self._with_seed(compare(self.run, entrants, problems, self.replications, self.seed))
 
-
-def scores(results: pd.DataFrame) -> pd.DataFrame:
-    """The results without their nested columns."""
-    return results.drop(columns=["round_errors", "round_weights"], errors="ignore")
-
-
-def rounds(results: pd.DataFrame) -> pd.DataFrame:
-    """The weighted fits' test errors, a row a round."""
-    fits = results[results["method"] == WEIGHTED]
-    rows = [
-        (fit.function, fit.replication, number, error)
-        for fit in fits.itertuples()
-        for number, error in enumerate(fit.round_errors)
-    ]
-    return pd.DataFrame(rows, columns=["function", "replication", "round", "error"])
-
-
-def weights(results: pd.DataFrame) -> pd.DataFrame:
-    """The weighted fits' weights on the slides' functions, a row an input and a round."""
-    fits = results[(results["method"] == WEIGHTED) & results["function"].isin(SLIDES_FUNCTIONS)]
-    rows = [
-        (fit.function, fit.replication, number, position, weight)
-        for fit in fits.itertuples()
-        for number, values in enumerate(fit.round_weights)
-        for position, weight in enumerate(values, start=1)
-    ]
-    return pd.DataFrame(rows, columns=["function", "replication", "round", "input", "weight"])
+    def _with_seed(self, results: pd.DataFrame) -> pd.DataFrame:
+        first = ["function", "seed", "replication"]
+        return results.assign(seed=self.seed)[[*first, *results.columns.difference(first, False)]]

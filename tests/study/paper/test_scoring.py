@@ -27,6 +27,19 @@ def test_trimming_drops_the_worst_twentieth():
     assert low < value == 9 < high
 
 
+@pytest.mark.parametrize("n", [2, 3, 6, 40])
+def test_intervals_cover_at_any_number_of_replications(n):
+    rng = np.random.default_rng(n)
+    population = np.sort(rng.lognormal(sigma=0.4, size=100_000))
+    truths = {
+        intervals.trimmed_mean: population[: 95_000 if n >= 20 else None].mean(),
+        intervals.median: 1,
+    }
+    for summary, truth in truths.items():
+        found = [summary(rng.choice(population, n)) for _ in range(300)]
+        assert np.mean([low <= truth <= high for _, low, high in found]) > 0.9
+
+
 @pytest.mark.parametrize("z_scores", [False, True])
 def test_test_rows_do_not_touch_the_scaling(z_scores):
     X, y = np.random.default_rng(0).lognormal(size=(100, 2)), np.arange(100.0)

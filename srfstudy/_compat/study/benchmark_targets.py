@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from srfstudy.study.benchmark import scores
+from srfstudy._compat.study import benchmark_scores as scores
+from srfstudy._compat.study.benchmark_suites import CLASS_TABLES, CONFIRMATION, DEVELOPMENT
 from srfstudy.study.benchmark.entrants import OURS, REFERENCE
-from srfstudy.study.benchmark.suites import CLASS_TABLES, CONFIRMATION, DEVELOPMENT
-from srfstudy.study.benchmark.trial import FRIEDMAN
+from srfstudy.study.benchmark.problems import FRIEDMAN
 from srfstudy.study.paper.tables import listing
 from srfstudy.study.run import number
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from srfstudy._compat.study.benchmark_suites import CONFIRMATION, DEVELOPMENT
 from srfstudy.study.benchmark.entrants import OURS
-from srfstudy.study.benchmark.suites import CONFIRMATION, DEVELOPMENT
-from srfstudy.study.benchmark.trial import FRIEDMAN
+from srfstudy.study.benchmark.problems import FRIEDMAN
 from srfstudy.study.paper.tables import listing
 from srfstudy.study.run import Markup, number
 

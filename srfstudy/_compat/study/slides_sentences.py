@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from srfstudy.study.slides import tables
+from srfstudy._compat.study import slides_tables as tables
+from srfstudy._compat.study.slides_tables import ADVERSARY, medians, title
 from srfstudy.study.slides.experiments import BY_INPUT, PLAIN, SALIB, WEIGHTED
-from srfstudy.study.slides.tables import ADVERSARY, medians, title
 
 TIE = 1.1  # Medians of a few replications that are closer than this ratio say nothing.
 

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from srfstudy.adaptive.estimators import AdaptiveSRFRegressor
+from srfstudy._compat.study import benchmark_scores as scores
+from srfstudy._compat.study.benchmark_suites import CONFIRMATION
+from srfstudy.adaptive import AdaptiveSRFRegressor
 from srfstudy.study import style
-from srfstudy.study.benchmark import scores
 from srfstudy.study.benchmark.entrants import OURS, REFERENCE
-from srfstudy.study.benchmark.suites import CONFIRMATION
-from srfstudy.study.benchmark.trial import Simulated
+from srfstudy.study.benchmark.problems import Simulated
 
 LOOKS = {
     OURS: (style.GREEN, "o"),
@@ -61,7 +61,8 @@ def error_against_time(trials: pd.DataFrame) -> Figure:
 
 def leading_directions(problem: Simulated, seed: int) -> Figure:
     """Fit one draw of `problem`, and plot its test rows along the leading directions."""
-    X, y, n = problem.draw(np.random.default_rng(seed))
+    split = problem.draw(np.random.default_rng(seed))
+    X, y, n = np.vstack(split[::2]), np.concatenate(split[1::2]), len(split.y_train)
     table = pd.DataFrame(X, columns=[f"x{i + 1}" for i in range(X.shape[1])])
     model = AdaptiveSRFRegressor(random_state=seed).fit(table[:n], y[:n])
     figure = model.plot_directions(table[n:], y[n:])

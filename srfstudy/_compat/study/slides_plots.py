@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from srfstudy._compat.study import slides_frames as experiments
+from srfstudy._compat.study.slides_tables import medians, title
 from srfstudy.study import style
-from srfstudy.study.slides import experiments
 from srfstudy.study.slides.experiments import BY_INPUT, GP, PLAIN, SALIB, WEIGHTED
-from srfstudy.study.slides.tables import medians, title
 
 COLOURS = {
     PLAIN: style.GREY,

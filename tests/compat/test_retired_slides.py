@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from srfstudy._compat.study import slides_sentences as sentences
+from srfstudy._compat.study import slides_tables as tables
 from srfstudy.datasets.functions import FUNCTIONS
-from srfstudy.study.slides import sentences, tables
 from srfstudy.study.slides.experiments import GP, PLAIN, WEIGHTED
 
 
