@@ -13,6 +13,7 @@ _HOMES = {
     "SensitivityRFERegressor": "sensitivity",
     "AdaptiveSRFRegressor": "adaptive",
     "AdaptiveSRFClassifier": "adaptive",
+    "Surrogate": "surrogate",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_names(__name__, _HOMES)

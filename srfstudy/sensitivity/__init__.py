@@ -2,10 +2,17 @@
 
 from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
-from srfstudy.sensitivity.report import DependentInputsWarning, PoorSurrogateWarning
+from srfstudy.sensitivity.report import (
+    DependentInputsWarning,
+    DesignWarning,
+    InputLawWarning,
+    PoorSurrogateWarning,
+)
 
 __all__ = [
     "DependentInputsWarning",
+    "DesignWarning",
+    "InputLawWarning",
     "PoorSurrogateWarning",
     "SensitivityRFERegressor",
     "WeightedANOVAKernel",

@@ -3,6 +3,7 @@
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy.sensitivity.designs import families
 from srfstudy.sensitivity.expansion import Expansion, ridge_path
 from srfstudy.sensitivity.targeting import rank_polynomials
 
@@ -46,6 +47,7 @@ def dependent_inputs(X: Matrix) -> tuple[int, int] | None:
     It looks for a correlation between ranks or their squares that is both large and beyond
     chance, then for a combination of the columns that hardly varies, as shares of a whole do.
     """
+    X = X[np.unique(families(X), return_index=True)[1]]  # Related rows are no further evidence.
     X = X[:: -(-len(X) // MAX_CHECKED_ROWS)]
     n_rows, n_inputs = X.shape
     if n_inputs < 2:

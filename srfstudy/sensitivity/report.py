@@ -35,6 +35,51 @@ class DependentInputsWarning(UserWarning):
     """The training inputs are dependent, and the indices take them as independent."""
 
 
+class DesignWarning(UserWarning):
+    """The design of the runs hides part of the function, so the error may be understated."""
+
+
+class InputLawWarning(UserWarning):
+    """The sample contradicts the law under which the indices are computed."""
+
+
+def check_level(level: float, name: str) -> float:
+    """The probability, or a `ValueError` unless it lies strictly between 0 and 1."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
+    return level
+
+
+def poor_surrogate(relative_error: float) -> PoorSurrogateWarning | None:
+    """The warning for a surrogate with this error, if it is due."""
+    if (unexplained := relative_error**2) <= LARGEST_UNEXPLAINED_SHARE:
+        return None
+    return PoorSurrogateWarning(
+        f"The surrogate leaves {min(unexplained, 1):.0%} of the variance unexplained on unseen "
+        "rows, and its results describe only the rest. Unless that is noise, more rows may "
+        "change them."
+    )
+
+
+def plot_indices(shown: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw bars of a table of indices, with its intervals if it has any."""
+    if ax is None:
+        from matplotlib import pyplot  # Here, so that fitting never loads it.
+
+        ax = pyplot.subplots(figsize=(7, 1.2 + 0.4 * len(shown)), layout="constrained")[1]
+    places = np.arange(len(shown))
+    titles = {"first_order": "First order", "shapley": "Shapley", "total": "Total"}
+    for offset, (name, title) in enumerate(titles.items(), start=-1):
+        heights = places + 0.27 * offset
+        ax.barh(heights, shown[name], height=0.25, label=title)
+        if f"{name}_low" in shown:
+            ax.hlines(heights, shown[f"{name}_low"], shown[f"{name}_high"], color="black")
+    ax.set_yticks(places, shown.index, parse_math=False)
+    ax.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the variance")
+    ax.legend(loc="lower right")
+    return ax
+
+
 class SensitivityMixin:
     """The sensitivity analysis of `SensitivityRFERegressor`."""
 
@@ -70,8 +115,7 @@ class SensitivityMixin:
         PoorSurrogateWarning, DependentInputsWarning
         """
         check_scalar(n_resamples, "n_resamples", Integral, min_val=0)
-        if not (isinstance(confidence, Real) and 0 < confidence < 1):
-            raise ValueError(f"confidence must lie between 0 and 1; got {confidence!r}.")
+        check_level(confidence, "confidence")
         self._warn_of_doubts()
         expansion = self._surrogate.expansion
         coefficients = expansion.fit.coefficients[None]
@@ -112,21 +156,7 @@ class SensitivityMixin:
         """Draw bars of the leading inputs' indices, with 95% intervals if `n_resamples` is set."""
         check_scalar(max_inputs, "max_inputs", Integral, min_val=1)
         shown = self.sensitivity(n_resamples=n_resamples).nlargest(max_inputs, "total")
-        if ax is None:
-            from matplotlib import pyplot  # Here, so that fitting never loads it.
-
-            ax = pyplot.subplots(figsize=(7, 1.2 + 0.4 * len(shown)), layout="constrained")[1]
-        places = np.arange(len(shown))
-        titles = {"first_order": "First order", "shapley": "Shapley", "total": "Total"}
-        for offset, (name, title) in enumerate(titles.items(), start=-1):
-            heights = places + 0.27 * offset
-            ax.barh(heights, shown[name], height=0.25, label=title)
-            if n_resamples:
-                ax.hlines(heights, shown[f"{name}_low"], shown[f"{name}_high"], color="black")
-        ax.set_yticks(places, shown.index, parse_math=False)
-        ax.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the variance")
-        ax.legend(loc="lower right")
-        return ax
+        return plot_indices(shown, ax)
 
     def _names(self) -> Vector:
         numbered = np.array([f"x{i}" for i in range(self.n_features_in_)], dtype=object)
@@ -134,14 +164,8 @@ class SensitivityMixin:
 
     def _warn_of_doubts(self) -> None:
         check_is_fitted(self, "relative_error_")
-        if (unexplained := self.relative_error_**2) > LARGEST_UNEXPLAINED_SHARE:
-            warnings.warn(
-                f"The surrogate leaves {min(unexplained, 1):.0%} of the variance unexplained on "
-                "unseen rows, and the indices describe only the rest. Unless that is noise, "
-                "more rows or more frequencies may change them.",
-                PoorSurrogateWarning,
-                stacklevel=4,
-            )
+        if poor := poor_surrogate(self.relative_error_):
+            warnings.warn(poor, stacklevel=4)
         if pair := dependent_inputs(self._inputs):
             first, second = self._names()[self._map.varying[list(pair)]]
             warnings.warn(

@@ -1,0 +1,72 @@
+"""What the runs leave in doubt: where they failed, and where there are none."""
+
+import numpy as np
+from scipy.stats import hypergeom
+from sklearn.tree import DecisionTreeClassifier
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.sensitivity.distributions import Marginal
+
+CHANCE = 1e-3  # How rarely a sample of the stated distributions may set off a warning.
+
+
+class SampleDistributionWarning(UserWarning):
+    """No distribution was given for an input, so its distribution in the sample is used."""
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs have no finite output, and were left out."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """A result rests on the surrogate where there are no runs to check it."""
+
+
+def describe_failures(X: Matrix, failed: Vector, names: Vector) -> str:
+    """How many runs failed, and the boxes of up to two inputs in which failures gather."""
+    regions: list[tuple[str, int, int]] = []
+    # On ranks, since trees work in float32; equal values must share a rank.
+    levels = [np.unique(column) for column in X.T]
+    ranks = np.column_stack([np.searchsorted(v, x) for v, x in zip(levels, X.T, strict=True)])
+    model = DecisionTreeClassifier(criterion="entropy", max_depth=2, random_state=0)
+    tree, paths = model.fit(ranks, failed).tree_, model.decision_path(ranks).toarray() > 0
+
+    def visit(node: int, conditions: list[str]) -> None:
+        inside = failed[paths[:, node]]
+        chance = hypergeom.sf(inside.sum() - 1, len(X), failed.sum(), len(inside))
+        clear = chance * (2 * X.shape[1]) ** len(conditions) < 0.05 / len(X) ** (
+            len(conditions) / 2
+        )
+        found = len(regions)
+        if tree.children_left[node] >= 0 and inside.mean() < 0.9:
+            i, cut = tree.feature[node], int(tree.threshold[node])
+            value = f"{(levels[i][cut] + levels[i][cut + 1]) / 2:.4g}"
+            visit(tree.children_left[node], [*conditions, f"{names[i]} < {value}"])
+            visit(tree.children_right[node], [*conditions, f"{names[i]} > {value}"])
+        covered = sum(count for _, count, _ in regions[found:])
+        if clear and covered < 0.9 * inside.sum():
+            regions[found:] = [(" and ".join(conditions), inside.sum(), len(inside))]
+
+    visit(0, [])
+    counted = f"{failed.sum()} of {len(X)} runs failed (no finite output) and were left out."
+    if not regions:
+        return f"{counted} They gather in no clear region of the inputs."
+    where = "; ".join(f"{box} ({count} of the {size} runs there)" for box, count, size in regions)
+    return f"{counted} They gather where {where}. Results there are extrapolated."
+
+
+def unexplored(X: Matrix, marginals: list[Marginal], names: Vector) -> str | None:
+    """An input with far more of its distribution beyond the runs than a sample would leave."""
+    n_distinct = len(np.unique(X, axis=0))
+    allowed = max(0.1, 1 - (CHANCE / X.shape[1] / n_distinct) ** (1 / n_distinct))
+    for column, marginal, name in zip(X.T, marginals, names, strict=True):
+        nodes, weights = marginal.quadrature()
+        slack = 0.01 * np.ptp(column) + 1e-6 * np.abs(column).max()
+        beyond = weights[(nodes < column.min() - slack) | (nodes > column.max() + slack)].sum()
+        if beyond > allowed:
+            return (
+                f"The runs take {name!r} from {column.min():g} to {column.max():g}, and "
+                f"{beyond:.0%} of its distribution lies beyond. The error there cannot be "
+                "estimated from the runs, and may be far above relative_error_."
+            )
+    return None
