@@ -21,9 +21,24 @@ jobs_option = click.option(
 )
 
 
+def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str:
+    if len(set(values)) > 1:  # click would take the last, and the others would become inputs.
+        raise click.ClickException(
+            "--target is given more than once. Analyse one target a run, and --drop the others."
+        )
+    return values[0]
+
+
 @click.command("analyze")
 @click.argument("file")
-@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option(
+    "--target",
+    required=True,
+    multiple=True,
+    callback=_only_one,
+    metavar="COLUMN",
+    help="The column to predict.",
+)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -44,14 +59,15 @@ jobs_option = click.option(
 @click.option("--sensitivity", is_flag=True, help="Add Sobol' and Shapley indices.")
 @click.option("--check", is_flag=True, help="Only show how the table is read.")
 @click.option("--sep", default="", help="The separator, or 'tab'.  [default: detected]")
-@click.option("--decimal", default=Request.decimal, show_default=True, help="The decimal mark.")
+@click.option("--decimal", default="", help="The decimal mark.  [default: detected]")
 @click.option("--thousands", default="", help="The mark between thousands, if there is one.")
 @click.option("--encoding", default=Request.encoding, help="Such as cp1252.  [default: UTF-8]")
 @click.option("--skip-rows", type=_COUNT, default=0, metavar="N", help="Rows above the header.")
 @click.option("--skip-footer", type=_COUNT, default=0, metavar="N", help="Rows below the data.")
 @click.option("--na", multiple=True, metavar="TEXT", help="Also means missing. Repeatable.")
+@click.option("--not-na", multiple=True, metavar="TEXT", help="Is a label, as NA may be.")
 @click.option("--date-format", multiple=True, metavar="FORMAT", help="Such as %d/%m/%Y.")
-@click.option("--sheet", default="", metavar="NAME", help="A workbook's sheet.  [default: first]")
+@click.option("--sheet", default="", metavar="NAME", help="A workbook's sheet.")
 @click.option("--predict-sheet", default="", metavar="NAME", help="--sheet, for the new rows.")
 @click.option(
     "--predict-skip-rows",

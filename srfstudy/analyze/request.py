@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 TASKS = ("auto", "regression", "classification")
-_LISTS = ("drop", "categorical", "na", "date_format")
+_LISTS = ("drop", "categorical", "na", "not_na", "date_format")
 
 
 class TableError(ValueError):
@@ -21,7 +21,8 @@ def quote(text: str) -> str:
 class Request:
     """The options of ``srfstudy analyze``, which are the notebook's parameters too.
 
-    ``docs/your-data.md`` describes each. Empty text means that an option was not given.
+    ``docs/your-data.md`` and ``docs/files.md`` describe each. Empty text means that an option
+    was not given.
     """
 
     file: str = ""
@@ -35,7 +36,7 @@ class Request:
     predict_sheet: str = ""
     predict_skip_rows: int = 0
     sep: str = ""
-    decimal: str = "."
+    decimal: str = ""
     thousands: str = ""
     encoding: str = "utf-8-sig"
     skip_rows: int = 0
@@ -49,6 +50,7 @@ class Request:
     weight: str = ""
     exposure: str = ""
     inputs: str = ""
+    not_na: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in _LISTS:  # In a notebook, one value is often written without brackets.
@@ -61,9 +63,9 @@ class Request:
             raise TableError(f"--task must be one of {', '.join(TASKS)}.")
         if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:
             raise TableError("--sep must be one character, or 'tab', and not a quote.")
-        if self.decimal not in {".", ","}:
+        if self.decimal not in {"", ".", ","}:
             raise TableError("--decimal must be '.' or ','.")
-        if self.thousands not in {"", ".", ",", " ", "'"} - {self.decimal}:
+        if self.thousands not in {""} | ({".", ",", " ", "'"} - {self.decimal}):
             raise TableError(
                 "--thousands must be a point, comma, space or apostrophe, and not the --decimal."
             )
@@ -72,6 +74,11 @@ class Request:
     def separator(self) -> str:
         """The character that `sep` stands for."""
         return "\t" if self.sep in {"tab", r"\t"} else self.sep
+
+    @property
+    def decimal_mark(self) -> str:
+        """The decimal mark that the options state or imply; empty if the file is to tell."""
+        return self.decimal or {".": ",", ",": "."}.get(self.thousands, "")
 
     @classmethod
     def from_names(cls, names: Mapping[str, Any]) -> "Request":

@@ -1,53 +1,140 @@
-"""From rows of text to named columns: the header, blank rows, and missing values."""
+"""From a file's rows to named columns: the header, and the titles and totals around the data."""
 
 import difflib
-import unicodedata
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
+from srfstudy.analyze.reading.files import (
+    HEADER_ROWS,
+    Grid,
+    Row,
+    cell_name,
+    check_size,
+    count_named,
+)
+from srfstudy.analyze.reading.missing import MISSING, is_gap
+from srfstudy.analyze.reading.text import Cell, as_text, tidy
 from srfstudy.analyze.request import Request, TableError, quote
 
-# Not "None" or "na", which are labels as often as gaps.
-MISSING = {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
-
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b"))
-
-
-def tidy(text: str) -> str:
-    """Text without differences that a reader cannot see: spaces and the form of accents."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+_TOTAL = re.compile(r"((grand|overall) )?totals?( \(.*\))?:?|sum:?", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
+_FIGURE = re.compile(r"\W{0,4}\d(?!/[^\W\d])")  # A number or a date starts so; 1/s does not.
 
 
-def to_cells(rows: list[list[str]], request: Request) -> pd.DataFrame:
-    """Text or missing cells under their column names, indexed by a spreadsheet's row numbers."""
-    tidied = ((number, [tidy(cell) for cell in row]) for number, row in enumerate(rows, start=1))
-    filled = [(number, row) for number, row in tidied if number > request.skip_rows and any(row)]
-    filled = filled[: max(0, len(filled) - request.skip_footer)]
-    if not filled:
+def to_cells(
+    grid: Grid, request: Request, wanted: Collection[str], labels: Collection[str] = ()
+) -> pd.DataFrame:
+    """Cells under their column names, indexed by a spreadsheet's row numbers.
+
+    The header holds the `wanted` names, and a row that starts with one of the `labels` is data.
+    Each row that is skipped unasked is added to the grid's notes.
+    """
+    rows = [(number, row) for number, row in grid.rows if number > request.skip_rows]
+    rows = rows[: max(0, len(rows) - request.skip_footer)]
+    if not rows:
         skipped = request.skip_rows or request.skip_footer
         raise TableError("it is empty once rows are skipped." if skipped else "it is empty.")
-    (header_number, header), *body = filled
-    if not body:
-        raise TableError(f"it has no rows below the header in row {header_number}.")
-    if not header[0] and any(row[0] for _, row in body) and all(header[1:2]):
+    start = _find_header(rows[:HEADER_ROWS], wanted)
+    (header_number, names), *body = rows[start:]
+    header = list(map(as_text, names))
+    if start:
+        grid.notes.append(
+            f"Row {header_number} is the header. What is above it, from {_opening(rows[0][1])}, "
+            "is skipped."
+        )
+    if not header[0] and any(row[0] != "" for _, row in body) and all(header[1:2]):
         header[0] = "(unnamed)"  # pandas and R write their row labels under no name.
     named = [place for place, name in enumerate(header) if name]
+    check_size(n_cells=len(body) * (named[-1] + 1))
+    for kind, numbers in _not_data(body, names, named, labels).items():
+        if numbers:
+            listed = ", ".join(map(str, sorted(numbers)[:5])) + ", ..." * (len(numbers) > 5)
+            grid.notes.append(f"Skipped as {kind}: row {listed}.")
+            body = [(number, row) for number, row in body if number not in numbers]
+    if not body:
+        raise TableError(f"it has no rows below the header in row {header_number}.")
+    if grid.format == "xlsx":  # A sheet does not store empty cells.
+        for _, row in body:
+            row += [""] * (named[-1] + 1 - len(row))
+    elif all(len(row) == len(header) + 1 and row[-1] != "" for _, row in body) and all(
+        row[0] == str(position) for position, (_, row) in enumerate(body, start=1)
+    ):
+        header = ["(unnamed)", *header]  # R's write.table leaves no place for its row numbers.
+        named = [place for place, name in enumerate(header) if name]
     _check_shape(header_number, header, body)
-    names = [header[place] for place in named]
-    name, count = Counter(names).most_common(1)[0]
+    name, count = Counter(header[place] for place in named).most_common(1)[0]
     if count > 1:
         raise TableError(
             f"{count} columns are named {quote(name)} in row {header_number}. Rename them or, "
             f"if that row is not the header, give --skip-rows {body[0][0] - 1}."
         )
-    missing = MISSING | {tidy(word) for word in request.na}
-    values = [[None if row[i] in missing else row[i] for i in named] for _, row in body]
-    return pd.DataFrame(values, index=[number for number, _ in body], columns=names, dtype=object)
+    return pd.DataFrame(
+        [[row[place] for place in named] for _, row in body],
+        index=[number for number, _ in body],
+        columns=[header[place] for place in named],
+        dtype=object,
+    )
 
 
-def _check_shape(header_number: int, header: list[str], body: list[tuple[int, list[str]]]) -> None:
+def _find_header(rows: list[Row], wanted: Collection[str]) -> int:
+    """The position of the fullest row that names the wanted columns, or else of a full row."""
+    widths = [len(set(row[1:]) - {""}) + 1 for _, row in rows]
+    counts = [count_named(row, wanted) for _, row in rows]
+    if not (most := max(counts)):
+        return next(i for i, width in enumerate(widths) if 2 * width > max(widths))
+    first, *later = (i for i, count in enumerate(counts) if count == most)
+    # A column called "spam" may hold the label "spam".
+    later = [i for i in later if not any(map(_is_figure, rows[i][1]))]
+    return max([first, *later], key=widths.__getitem__)
+
+
+def _not_data(
+    body: list[Row], header: list[Cell], named: list[int], labels: Collection[str]
+) -> dict[str, set[int]]:
+    """The numbers of the rows below the header that are no data, by what they are."""
+    below = set()
+    for number, row in reversed(body[1:][-HEADER_ROWS:]):
+        place, first = next((i, as_text(cell)) for i, cell in enumerate(row) if cell != "")
+        others = [other[place] for n, other in body[:1000] if n != number and len(other) > place]
+        if first in labels or first in others or _is_figure(first) or is_gap(first):
+            break
+        n_filled = len(row) - row.count("")
+        is_odd = n_filled < len(named) or any(map(_is_figure, others[:1]))
+        is_sentence = len(row) < len(named) or re.search("[ :]", first)
+        is_remark = n_filled == 1 < len(named) and place <= named[0] and is_sentence
+        if not (_TOTAL.fullmatch(first) or (_AVERAGE.fullmatch(first) and is_odd) or is_remark):
+            break
+        below.add(number)
+    repeats = {number for number, row in body if row == header and len(named) > 1}
+    has_units = len(body) > 3 and _holds_units(body[0][1], body[1:HEADER_ROWS], labels)
+    return {
+        "a repeat of the header": repeats,
+        "units": {body[0][0]} - repeats if has_units else set(),
+        "totals or notes below the data": below,
+    }
+
+
+def _holds_units(row: list[Cell], below: list[Row], labels: Collection[str]) -> bool:
+    """Whether a row has no figure and no label of the table, and has words above figures."""
+    words = {i: cell for i, cell in enumerate(row) if cell not in MISSING and not is_gap(cell)}
+    columns = {i: [r[i] for _, r in below if len(r) > i and r[i] != ""] for i in words}
+    if any(_is_figure(word) or word in labels or word in columns[i] for i, word in words.items()):
+        return False
+    return any(2 * sum(map(_is_figure, cells)) > len(cells) for cells in columns.values())
+
+
+def _is_figure(cell: Cell) -> bool:
+    return not isinstance(cell, str) or bool(_FIGURE.match(cell))
+
+
+def _opening(row: list[Cell]) -> str:
+    return quote(next(as_text(cell) for cell in row if cell != ""))
+
+
+def _check_shape(header_number: int, header: list[str], body: list[Row]) -> None:
     """Refuse a row that does not fit the header: its values may be under the wrong names."""
     width = max(place for place, name in enumerate(header) if name) + 1
     gaps = [place for place in range(width) if not header[place]]
@@ -57,15 +144,17 @@ def _check_shape(header_number: int, header: list[str], body: list[tuple[int, li
                 f"row {number} has {len(row)} of the {width} cells that row {header_number} names. "
                 "Correct it, or give --sep, --skip-rows for a title or --skip-footer for a footer."
             )
-        if unnamed := [place for place in [*gaps, *range(width, len(row))] if row[place]]:
+        if unnamed := [place for place in [*gaps, *range(width, len(row))] if row[place] != ""]:
             fix = (
-                f"If the header is row {number}, give --skip-rows {number - 1}; otherwise name"
+                f"If the header is row {number}, give --skip-rows {number - 1}; otherwise clear"
                 if position < 10
-                else "Name"
+                else "Clear"
             )
             raise TableError(
-                f"row {number} has {quote(row[unnamed[0]])} in column {unnamed[0] + 1}, which has "
-                f"no name in row {header_number}. {fix} the column, quote the cell or give --sep."
+                f"row {number} has {quote(as_text(row[unnamed[0]]))} in column {unnamed[0] + 1} "
+                f"(cell {cell_name(number, unnamed[0])}), which has no name in row "
+                f"{header_number}. {fix} the cell, name the column or, in a text file, add quotes "
+                "or give --sep."
             )
 
 

@@ -1,192 +1,371 @@
-"""What each column holds, and its values. A column that is mostly numbers is never categories."""
+"""What each column holds, and its values. One reading is taken, with a note; two are refused."""
 
 import math
 import re
-import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NoReturn
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
+from srfstudy.analyze.reading import dates, numbers
+from srfstudy.analyze.reading.files import Grid
+from srfstudy.analyze.reading.inspection import MAX_LEVELS
+from srfstudy.analyze.reading.missing import DASHES, ERRORS, MISSING, find_marks, is_gap
+from srfstudy.analyze.reading.text import Cell, as_text, is_truth, label_key
 from srfstudy.analyze.request import Request, TableError, quote
 
 Kind = Literal["number", "date", "boolean", "category"]
 
-_TRUTH = {"true", "false", "yes", "no"}
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-    r"([T ,].*)?|\d{4}-(0[1-9]|1[0-2])",
+_FEW_LEVELS = 5
+_SAMPLE = 2000  # The distinct cells that decide a column's kind.
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|day|timestamp)($|[\W_]))|[a-z]Date")
+_BAND = re.compile(
+    r"([<>≤≥]=?|under|over|up to|less than|more than) ?\W?\d.*"
+    r"|\W?\d[\d.,]* ?(\+|(-|\u2013|to) ?\W?\d|or |and |more).*",
     re.IGNORECASE,
 )
-# A number as people dress it: 1.234,5  $12  (3.5)  <0.1  45%  12:30, then one with a unit.
-_DIGITS = r"[-+(<>~=' ]*([A-Z]{0,2}[$€£¥₹] ?)?[-.,]?\d[\d.,:'\u2019 ]*([eE][-+]?\d+)?"
-_DRESSED = re.compile(rf"{_DIGITS}[-)%$€£¥₹' ]*")
-_WITH_UNIT = re.compile(
-    rf"{_DRESSED.pattern}|[A-Z]{{3}} {_DIGITS}|{_DIGITS}(?!st$|nd$|rd$|th$)[^\d\s-]{{1,8}}[23]?"
-)
-_FEW_LEVELS = 5
-# The typographic minus, and full-width signs; float() reads full-width digits itself.
-_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
 
 
 @dataclass(frozen=True)
 class ColumnType:
-    """How a column's text becomes values; `date_format` is for dates only."""
+    """How a column was read. A saved model stores the fields, so a new one needs a default.
+
+    Attributes
+    ----------
+    kind : str
+        "number", "date", "boolean" or "category".
+    date_format, order : str
+        The user's format that read the dates, or the order of their day, month and year.
+    decimal, unit : str
+        The numbers' decimal mark and unit, where they showed one.
+    is_fraction : bool
+        Whether the numbers lie between -1 and 1.
+    labels : sequence of str
+        The labels, to which those of new rows are matched.
+    """
 
     kind: Kind
     date_format: str = ""
+    order: str = ""
+    decimal: str = ""
+    unit: str = ""
+    is_fraction: bool = False
+    labels: Sequence[str] = ()
 
 
-def infer_type(cells: pd.Series, request: Request) -> ColumnType:
-    """The type of most of a column's cells, or of most of its distinct cells."""
-    counts = Counter(_filled(cells))
+class Columns:
+    """Reads the columns of one file, and keeps notes on what it assumes."""
 
-    def mostly(pattern: re.Pattern[str]) -> bool:
-        fits = [n for text, n in counts.items() if pattern.fullmatch(_plain(text))]
-        return 2 * sum(fits) >= counts.total() or 2 * len(fits) > len(counts)
-
-    if not counts:
-        return ColumnType("number")
-    if all(text.casefold() in _TRUTH for text in counts):
-        return ColumnType("boolean")
-    if mostly(_DATE):
-        return ColumnType("date", _date_format(cells.dropna(), request))
-    # A few values with letters, such as 2WD and 4WD, are labels.
-    if mostly(_DRESSED) or (len(counts) > _FEW_LEVELS and mostly(_WITH_UNIT)):
-        return ColumnType("number")
-    return ColumnType("category")
-
-
-def convert(cells: pd.Series, column: ColumnType, request: Request, otherwise: str) -> pd.Series:
-    """Floats, times or labels. The error for a cell that is none offers the fix `otherwise`."""
-    if column.kind in {"category", "boolean"}:
-        labels = cells.map(str.casefold, na_action="ignore") if column.kind == "boolean" else cells
-        return labels.astype(object).where(cells.notna(), np.nan)
-    if column.kind == "date":
-        values = _dates(cells, column.date_format)
-    else:
-        values = to_numbers(cells, request.decimal, request.thousands)
-    if values.count() < len(_filled(cells)):
-        unread = cells[cells.notna() & values.isna()]
-        text, row = unread.iloc[0], unread.index[0]
-        more = f" (nor are {len(unread) - 1:,} more)" if len(unread) > 1 else ""
-        raise TableError(
-            f"{quote(text)} in row {row} of column {quote(str(cells.name))} is not a "
-            f"{column.kind}{more}. {_advice(cells, column, unread)}{otherwise}."
+    def __init__(self, cells: pd.DataFrame, grid: Grid, request: Request) -> None:
+        self._index, self._grid, self._request = cells.index, grid, request
+        self._cells: dict[str, list[Cell]] = dict(
+            zip(cells, cells.to_numpy().T.tolist(), strict=True)
         )
-    if column.kind == "number" and not request.thousands:
-        _refuse_hidden_thousands(cells, request.decimal)
-    return values
+        self._notes: dict[str, dict[str, None]] = defaultdict(dict)
+        self._matched: set[str] = set()
 
+    @property
+    def notes(self) -> list[str]:
+        """A sentence on each thing that was assumed, with the columns that it concerns."""
+        notes = list(self._grid.notes)
+        for sentence, names in self._notes.items():
+            more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+            notes.append(f"In {', '.join(map(quote, list(names)[:3]))}{more}, {sentence}")
+        return notes
 
-def to_numbers(cells: pd.Series, decimal: str, thousands: str = "") -> pd.Series:
-    """Finite floats, with NaN for every cell that is not one in the given notation."""
-    whole = (
-        rf"(\d+|\d{{1,3}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}})" if thousands else r"\d+"
-    )
-    number = re.compile(rf"[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?")
+    @property
+    def idle_marks(self) -> list[str]:
+        """The marks of ``--na`` that no cell has matched so far."""
+        return [mark for mark in self._request.na if mark not in self._matched]
 
-    def read(cell: object) -> float:
-        if not (isinstance(cell, str) and number.fullmatch(text := _plain(cell))):
-            return math.nan
-        value = float(text.replace(thousands, "").replace(decimal, "."))
-        return value if math.isfinite(value) else math.nan
+    def infer(self, name: str, *, is_quantity: bool = False) -> Kind:
+        """The kind of most of a column's cells, or of most of its distinct cells.
 
-    return pd.Series(np.fromiter(map(read, cells.tolist()), float), cells.index, name=cells.name)
+        Digits alone, such as 20240131, are no date in a column that `is_quantity`.
+        """
+        filled = self._filled(name)
+        counts = Counter(cell for cell in self._cells[name] if cell in filled and not is_gap(cell))
+        counts = Counter(dict(counts.most_common(_SAMPLE)))
 
+        def mostly(fits: Callable[[Cell], object]) -> bool:
+            found = [n for cell, n in counts.items() if fits(cell)]
+            return 2 * sum(found) >= counts.total() or 2 * len(found) > len(counts)
 
-def _filled(cells: pd.Series) -> list[str]:
-    # Lists, not Series: pandas' cost per call would dominate in a table of 5,000 columns.
-    return [cell for cell in cells.tolist() if isinstance(cell, str)]
+        if not counts:
+            return "category" if filled else "number"
+        if all(map(is_truth, filled)):
+            return "boolean"
+        parts = {cell: part for cell in counts if (part := numbers.split(cell))}
+        is_numeric = len(parts) == len(counts)
+        if not (is_quantity and is_numeric):
+            texts = pd.Series(list(map(as_text, counts)), dtype=object)
+            formats = [*self._request.date_format, *[dates.SERIAL] * bool(_DATE_NAME.search(name))]
+            if any(dates.by_format(texts, form).notna().all() for form in formats):
+                return "date"
+            if is_numeric:  # 20240131
+                if all(text.isdigit() and dates.fields(text) for text in texts):
+                    return "date"
+            elif mostly(lambda cell: cell not in parts and dates.fields(as_text(cell))):
+                return "date"
+        repeats = len(counts) <= min(MAX_LEVELS, counts.total() / 2)
+        others = [as_text(cell) for cell in counts if cell not in parts]
+        if others and repeats and all(map(_BAND.fullmatch, others)) and len(parts) <= 10:
+            return "category"  # 0, 1, 2, 3+
+        lettered = {unit for _, unit in parts.values() if not _is_symbol(unit)}
+        if mostly(lambda cell: cell in parts and parts[cell][1] not in lettered):
+            return "number"
+        # 2WD and 4WD are labels, as are 1Story and 1.5Fin.
+        are_labels = len(counts) <= _FEW_LEVELS or (len(lettered) > 1 and repeats)
+        are_codes = len(lettered) > _FEW_LEVELS
+        return "number" if mostly(parts.get) and not (are_labels or are_codes) else "category"
 
+    def count(self, name: str) -> tuple[int, int]:
+        """How many of a column's cells are missing, and how many of the others are distinct."""
+        filled = self._filled(name)
+        return sum(cell not in filled for cell in self._cells[name]), len(filled)
 
-def _plain(text: str) -> str:
-    return text if text.isascii() else text.translate(_PLAIN_SIGNS)
+    def read(
+        self, name: str, kind: Kind, otherwise: str = "", *, is_declared: bool = False
+    ) -> tuple[ColumnType, pd.Series]:
+        """A column of a training file. An error for one of its cells offers the fix `otherwise`."""
+        if kind in {"number", "date"}:
+            return self._measures(name, kind, None, otherwise)
+        labels = {cell: as_text(cell) for cell in self._filled(name)}
+        if kind == "boolean":
+            labels = {cell: label.casefold() for cell, label in labels.items()}
+        counts = Counter(labels[cell] for cell in self._cells[name] if cell in labels)
+        usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
+        for cell, label in labels.items():
+            twin = usual[label_key(label)]
+            # Only a slip is corrected: the genotypes AA, Aa and aa are three labels.
+            is_slip = len(twin) > 2 and counts[label] < min(_FEW_LEVELS, counts[twin] / 3)
+            if label.endswith(".0") and label[:-2] in counts:
+                labels[cell] = label[:-2]
+            elif is_slip and not is_declared and not twin[0].isdigit():
+                labels[cell] = twin
+                self._note(name, f"{quote(label)} is read as {quote(twin)}.")
+        if "NA" not in labels and "NA" in self._cells[name] and "NA" not in self._request.na:
+            self._note(name, "'NA' is read as missing. If it is a label, give --not-na NA.")
+        return ColumnType(kind), self._series(name, labels, object)
 
+    def read_as(self, name: str, trained: ColumnType) -> pd.Series:
+        """A column of new rows, to go with one that was read as `trained`."""
+        if trained.kind in {"number", "date"}:
+            return self._measures(name, trained.kind, trained, "")[1]
+        known, alike = set(trained.labels), defaultdict(list)
+        for label in trained.labels:
+            alike[label_key(label)].append(label)
+        labels, unseen = {}, []
+        for cell in self._filled(name, known):
+            label = as_text(cell).casefold() if trained.kind == "boolean" else as_text(cell)
+            if label not in known and len(twins := alike[label_key(label)]) == 1:
+                label = twins[0]
+                self._note(name, "labels are matched to the training rows' spellings.")
+            elif known and label not in known:
+                unseen.append(label)
+            labels[cell] = label
+        if unseen:
+            self._note(name, f"labels such as {quote(unseen[0])} are new: {len(unseen):,}.")
+        return self._series(name, labels, object)
 
-def _refuse_hidden_thousands(cells: pd.Series, decimal: str) -> None:
-    """Refuse 950 beside 1.200, where reading the mark as a decimal would reverse their order."""
-    grouped = re.compile(rf"-?([1-9]\d{{0,2}}([{decimal}]\d{{3}})?|0)")
-    if not all(grouped.fullmatch(text) for text in _filled(cells)):
-        return
-    cells = cells.dropna()
-    is_marked = np.array([decimal in text for text in cells], dtype=bool)
-    marked, plain = cells[is_marked], cells[~is_marked & (cells != "0")]
-    # Whoever writes 1.200 for a fraction writes 950.000 too.
-    padded = [row for row, text in marked.items() if text.endswith("0")]
-    if padded and len(plain):
-        other = "," if decimal == "." else "."
-        raise TableError(
-            f"{quote(marked[padded[0]])} in row {padded[0]} of column {quote(str(cells.name))} may "
-            f"be in thousands, beside {quote(plain.iloc[0])}. If so, give --decimal {other!r} "
-            f"--thousands {decimal!r}; if not, give --thousands {other!r}."
-        )
+    def _filled(self, name: str, labels: Collection[str] | None = None) -> dict[Cell, None]:
+        """The distinct cells that are not missing, in order; `labels` is for new rows."""
+        cells = dict.fromkeys(self._cells[name])
+        # Parquet has a null of its own, so its "NA" is a label.
+        usual = {""} if self._grid.format == "parquet" and labels is None else MISSING
+        marked = find_marks(cells, self._request.na)
+        self._matched.update(marked.values())
+        for cell in usual.difference(self._request.not_na, labels or ()).union(marked, [""]):
+            if cell in ERRORS and cell in cells:
+                self._note(name, "a spreadsheet's error cells are read as missing.")
+            cells.pop(cell, None)
+        return cells
 
+    def _measures(
+        self, name: str, kind: Kind, trained: ColumnType | None, otherwise: str
+    ) -> tuple[ColumnType, pd.Series]:
+        filled = self._filled(name)
+        cells = [cell for cell in filled if not is_gap(cell)]
+        column, values = (self._numbers if kind == "number" else self._dates)(name, cells, trained)
+        gaps = [as_text(cell) for cell in filled if is_gap(cell)]
+        if dashes := [gap for gap in gaps if gap in DASHES and _is_currency(column.unit)]:
+            self._refuse(name, dashes[0], f"may be 0 or missing. Write 0, or give --na={dashes[0]}")
+        if gaps:
+            self._note(name, f"{quote(gaps[0])} is read as missing.")
+        if unread := [cell for cell, bad in zip(cells, pd.isna(values), strict=True) if bad]:
+            more = f" (nor are {len(unread) - 1:,} other values)" if len(unread) > 1 else ""
+            advice = self._advice(name, kind, unread)
+            self._refuse(name, unread[0], f"is not a {kind}{more}. {advice}{otherwise}")
+        dtype = float if kind == "number" else "datetime64[us]"
+        return column, self._series(name, dict(zip(cells, values, strict=True)), dtype)
 
-def _advice(cells: pd.Series, column: ColumnType, unread: pd.Series) -> str:
-    """The likeliest fix for the `unread` cells of a column."""
-    sample = pd.concat([unread.iloc[:1000], cells.dropna().iloc[:1000]])
-    if column.kind == "number" and (flags := _notations(sample)):
-        return f"Give {' or '.join(flags)}"
-    if column.kind == "date" and _DATE.fullmatch(unread.iloc[0]):
-        return "Write the dates one way and give it, such as --date-format '%d/%m/%y'"
-    if column.kind == "number" and unread.nunique() > _FEW_LEVELS:
-        return "Write them as plain numbers, without units or symbols"
-    gap = f"give --na {quote(unread.iloc[0])} if it means missing"
-    if unread.index[0] == cells.index[-1]:
-        return f"Correct it, give --skip-footer 1 if that row is a total or a note, {gap}"
-    if list(unread.index) == [cells.index[0]]:
-        return f"Correct it, delete the row if it holds units, {gap}"
-    return f"Correct it, {gap}"
-
-
-def _notations(cells: pd.Series) -> list[str]:
-    """The flags under which all cells are numbers: the simplest for each decimal mark."""
-    flags = []
-    for decimal in ".,":
-        for mark in ("", ",", ".", " ", "'"):
-            if mark != decimal and to_numbers(cells, decimal, mark).notna().all():
-                flags.append(f"--decimal {decimal!r}" + (f" --thousands {mark!r}" if mark else ""))
-                break
-    return flags
-
-
-def _dates(cells: pd.Series, date_format: str) -> pd.Series:
-    try:
-        times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
-    except (ValueError, re.error) as error:
-        raise TableError(f"--date-format {quote(date_format)} is not valid ({error}).") from None
-    times = times.dt.tz_localize(None)
-    day_format, has_time, _ = date_format.partition(" %H")
-    # Spreadsheets write midnight as the date alone.
-    return times.fillna(_dates(cells, day_format)) if has_time else times
-
-
-def _date_format(cells: pd.Series, request: Request) -> str:
-    """The format that reads most cells: the user's first, and never a toss-up of day and month."""
-    cells = cells.drop_duplicates()
-    stated = [*request.date_format, "ISO8601"]
-    for date_format in stated:
-        if _dates(cells, date_format).notna().all():
-            return date_format
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when it overrules dayfirst
-        guessed = {
-            guess_datetime_format(text, dayfirst=day_first and not text[:4].isdigit())
-            for text in cells.iloc[:20]
-            for day_first in (True, False)
+    def _numbers(
+        self, name: str, cells: list[Cell], trained: ColumnType | None
+    ) -> tuple[ColumnType, list[float]]:
+        parts = [numbers.split(cell) for cell in cells]
+        found = {cell: part for cell, part in zip(cells, parts, strict=True) if part}
+        decimal = self._decimal(name, {c: digits for c, (digits, _) in found.items()}, trained)
+        values = [numbers.to_float(*part, decimal or ".") if part else math.nan for part in parts]
+        # An example of each unit. A bare 0 goes with any, and a bare number with a currency.
+        units = {
+            part[1]: cell
+            for cell, part, value in zip(cells[::-1], parts[::-1], values[::-1], strict=True)
+            if part and (part[1] or value)
         }
-    readings = {form: _dates(cells, form) for form in stated + sorted(filter(None, guessed))}
-    most = max(times.count() for times in readings.values())
-    best, *rivals = (form for form, times in readings.items() if times.count() == most)
-    for rival in rivals:
-        if most == len(cells) and len(unclear := cells[readings[best] != readings[rival]]):
-            raise TableError(
-                f"{quote(unclear.iloc[0])} in row {unclear.index[0]} of column "
-                f"{quote(str(cells.name))} may have its day or its month first. "
-                f"Give --date-format {best!r} or --date-format {rival!r}."
+        if any(map(_is_currency, units)):
+            units.pop("", None)
+        if len(units) > 1:
+            first, second = sorted(units.values(), key=cells.index)[:2]
+            self._refuse(
+                name,
+                second,
+                f"is not in the unit of {quote(as_text(first))}. Write the column in one unit or, "
+                "if it holds labels, give it to --categorical",
             )
-    return best
+        unit = next(iter(units), "")
+        is_fraction = not any(abs(value) > 1 for value in values)
+        column = ColumnType("number", decimal=decimal, unit=unit, is_fraction=is_fraction)
+        if trained and units and not _are_comparable(trained, column):
+            was = f"in {quote(trained.unit)}" if trained.unit else "plain numbers"
+            self._refuse(name, units[unit], f"is not written as the training rows are, {was}")
+        if unit == "%":
+            self._note(name, "percentages are read as fractions: 50% is 0.5.")
+        elif unit in numbers.CLOCKS:
+            self._note(name, f"times ({unit}) are read as numbers of seconds.")
+        elif unit:
+            self._note(name, f"numbers are read without their {quote(unit)}.")
+        return column, values
+
+    def _decimal(self, name: str, digits: dict[Cell, Cell], trained: ColumnType | None) -> str:
+        """The decimal mark, by the options, the column, the file, or else the training file."""
+        marked = [c for c, d in digits.items() if isinstance(d, str) and ("." in d or "," in d)]
+        if self._request.decimal_mark or not marked:
+            return self._request.decimal_mark
+        marks = numbers.decimal_marks(digits.values())
+        if not marks:  # The cells of the rarer notation are then reported.
+            votes = Counter(numbers.decimal_marks([text]) for text in digits.values())
+            return max(".,", key=votes.__getitem__)
+        if len(marks) > 1:
+            marks = self._file_marks or (trained.decimal if trained else "")
+            if not any("," in as_text(cell) for cell in marked):
+                if marks != "," and numbers.hides_thousands(digits.values()):
+                    marks = trained.decimal if trained else ""
+                elif not marks and self._grid.separator != ";":
+                    marks = "."
+        if len(marks) != 1:
+            self._refuse(
+                name,
+                marked[0],
+                "may be in thousands or have decimals. Give --decimal '.' or --decimal ','",
+            )
+        if marks == ",":
+            self._note(name, "numbers are read as in 1.234,5: a comma marks the decimals.")
+        elif any("," in as_text(cell) for cell in marked):
+            self._note(name, "numbers are read as in 1,234.5: a comma marks the thousands.")
+        return marks
+
+    @cached_property
+    def _file_marks(self) -> str:
+        """The decimal marks that some column of numbers leaves no doubt about."""
+        found = set()
+        declared = {name.casefold() for name in (*self._request.categorical, *self._request.drop)}
+        for name, cells in self._cells.items():
+            parts = [numbers.split(cell) for cell in cells[:200] if not is_gap(cell)]
+            if all(parts) and name.casefold() not in declared:
+                found.add(numbers.decimal_marks(part[0] for part in parts if part))
+        return "".join(mark for mark in ".," if mark in found)
+
+    def _dates(
+        self, name: str, cells: list[Cell], trained: ColumnType | None
+    ) -> tuple[ColumnType, list[pd.Timestamp]]:
+        texts = pd.Series(list(map(as_text, cells)), dtype=object)
+        stated = [
+            *self._request.date_format,
+            *filter(None, [trained.date_format if trained else ""]),
+        ]
+        for date_format in [*stated, dates.SERIAL] if cells else ():
+            if (times := dates.by_format(texts, date_format)).notna().all():
+                self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}.")
+                return ColumnType("date", date_format), times.tolist()
+        readings = dates.readings(texts)
+        hints = [*map(dates.order_of, stated), *([trained.order] if trained else [])]
+        order = next((hint for hint in hints if hint in readings), next(iter(readings)))
+        times = readings[order]
+        if times.hasnans or times.empty:
+            return ColumnType("date"), times.tolist()
+        for rival in readings if order not in hints else ():
+            if len(unclear := texts[readings[rival] != times]):
+                one, other = (dates.format_of(unclear.iloc[0], o) for o in (order, rival))
+                self._refuse(
+                    name,
+                    unclear.iloc[0],
+                    f"may have its {dates.ORDERS[order]} or its {dates.ORDERS[rival]} first. "
+                    f"Give --date-format {one!r} or --date-format {other!r}",
+                )
+        self._check_dates(name, texts, times)
+        first = f", with the {dates.ORDERS[order]} first" if order else ""
+        if order or not re.match(r"\d{4}-\d\d-", texts[0]):
+            self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}{first}.")
+        return ColumnType("date", order=order), times.tolist()
+
+    def _check_dates(self, name: str, texts: pd.Series, times: pd.Series) -> None:
+        parts = [dates.fields(text) or {} for text in texts]
+        years = times[[len(part["y"]) == 2 for part in parts]].dt.year
+        if years.max() - years.min() > 90:
+            fault = "may be in either of two centuries. Write the years with four digits"
+            self._refuse(name, texts[years.idxmax()], fault)
+        # A spreadsheet in another locale swaps day and month where it can, and leaves the rest.
+        is_text = np.array(["first" in part for part in parts])
+        if min(is_text.sum(), (~is_text).sum()) >= 3 and ((times.dt.day > 12) == is_text).all():
+            fault = (
+                "may have had its day and month swapped by a spreadsheet. Write the dates one way"
+            )
+            self._refuse(name, texts[~is_text].iloc[0], fault)
+
+    def _advice(self, name: str, kind: Kind, unread: list[Cell]) -> str:
+        """The likeliest fix for the `unread` cells of a column."""
+        first = as_text(unread[0])
+        if kind == "date" and (len(unread) > _FEW_LEVELS or dates.fields(first)):
+            return "Write the dates one way and give it, such as --date-format '%d/%m/%y'"
+        if kind == "number" and numbers.split(first):
+            return "Write the numbers one way, and check --decimal"
+        if len(unread) > _FEW_LEVELS:
+            return "Write them as numbers, or give --date-format if they are dates"
+        gap = f"give --na {quote(first)} if it means missing"
+        if self._cells[name].index(unread[0]) == len(self._index) - 1:
+            return f"Correct it, give --skip-footer 1 if that row is a total or a note, {gap}"
+        return f"Correct it, {gap}"
+
+    def _series(self, name: str, values: dict, dtype: object) -> pd.Series:
+        # From lists: pandas' cost per call would dominate in a table of 5,000 columns.
+        read = [values.get(cell, np.nan) for cell in self._cells[name]]
+        return pd.Series(read, self._index, dtype, name)
+
+    def _note(self, name: str, sentence: str) -> None:
+        self._notes[sentence][name] = None
+
+    def _refuse(self, name: str, cell: Cell, fault: str) -> NoReturn:
+        row = self._index[self._cells[name].index(cell)]
+        raise TableError(f"{quote(as_text(cell))} in row {row} of column {quote(name)} {fault}.")
+
+
+def _is_currency(unit: str) -> bool:
+    return bool(numbers.CURRENCY.fullmatch(unit))
+
+
+def _is_symbol(unit: str) -> bool:
+    return unit in {"", "%", *numbers.CLOCKS} or _is_currency(unit)
+
+
+def _are_comparable(trained: ColumnType, new: ColumnType) -> bool:
+    """Whether new numbers are surely on the training rows' scale."""
+    units = {trained.unit, new.unit}
+    if units == {"", "%"}:  # A bare 12.5 may be 12.5% or 1,250%.
+        return (new if trained.unit else trained).is_fraction
+    if units & numbers.CLOCKS:
+        return units <= numbers.CLOCKS
+    return len(units - {""}) < 2

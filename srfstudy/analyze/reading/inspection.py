@@ -2,11 +2,11 @@
 
 import math
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 
+from srfstudy.analyze.reading.text import label_key
 from srfstudy.analyze.request import TableError, quote
 
 MAX_LEVELS = 30
@@ -18,6 +18,8 @@ _UNIT_NAME = re.compile(
     re.IGNORECASE,
 )
 _COUNT_NAME = re.compile(r"(^|[\W_])(no|nr)[\W_]+of[\W_]|\w[\W_]index$", re.IGNORECASE)
+_CODE = re.compile(r"-?9{2,}(\.9+)?|-9")
+_SUBTOTAL = re.compile(r"sub-?total.*|.+ total:?", re.IGNORECASE)
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
 
 
@@ -59,9 +61,9 @@ def near_twins(labels: pd.Series) -> tuple[str, str] | None:
 
     They are reported, not merged: the genotypes AA, Aa and aa are three.
     """
-    seen: dict[str, str] = {}
+    seen: dict[object, str] = {}
     for label in labels.dropna().unique():
-        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        key = label_key(label)
         if seen.setdefault(key, label) != label:
             return seen[key], label
     return None
@@ -83,6 +85,30 @@ def refuse_totals(values: pd.DataFrame) -> None:
             )
 
 
+def number_notes(frame: pd.DataFrame) -> list[str]:
+    """Sentences on numbers that may stand for something else."""
+    notes = []
+    for name, column in frame.items():
+        if column.dtype != float:
+            continue
+        values = np.unique(column.to_numpy())
+        values = values[np.isfinite(values)]
+        if len(values) < 3:
+            continue
+        for end, rest in ((values[0], values[1:]), (values[-1], values[:-1])):
+            if _CODE.fullmatch(f"{end:.15g}") and np.abs(rest - end).min() > np.ptp(rest):
+                notes.append(
+                    f"{quote(name)} holds {end:.15g}, far from its other values. If that means "
+                    f"missing, give --na {end:.15g}."
+                )
+        if values[0] >= 36526 and values[-1] <= 51136:  # The days from 2000 to 2039.
+            notes.append(
+                f"{quote(name)} is read as numbers. If they are a spreadsheet's dates, give "
+                "--date-format serial."
+            )
+    return notes
+
+
 def label_notes(frame: pd.DataFrame, declared: set[str]) -> list[str]:
     """Sentences on labels that may be misread. The user has `declared` some columns labels."""
     notes = []
@@ -99,6 +125,8 @@ def label_notes(frame: pd.DataFrame, declared: set[str]) -> list[str]:
                 f"{quote(name)} has {labels.nunique():,} labels. Its {MAX_LEVELS - 1} commonest "
                 "are told apart, and the rest share one."
             )
+        if subtotal := next(filter(_SUBTOTAL.fullmatch, labels.dropna().unique()), None):
+            notes.append(f"{quote(name)} holds {quote(subtotal)}. Delete any rows of subtotals.")
         numeric = [label for label in labels.dropna().unique() if label[0].isdigit()]
         if numeric and name not in declared:
             notes.append(f"{quote(name)} is read as labels, although it holds {quote(numeric[0])}.")

@@ -1,20 +1,20 @@
 """New rows, read as the training file was, from plain values that a saved model can hold."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from srfstudy.analyze.reading.cells import find_column, to_cells
-from srfstudy.analyze.reading.columns import ColumnType, convert
-from srfstudy.analyze.reading.files import about, read_rows
+from srfstudy.analyze.reading.columns import Columns, ColumnType
+from srfstudy.analyze.reading.files import about, read_grid
 from srfstudy.analyze.reading.rows import check_weights
 from srfstudy.analyze.request import Request, TableError
 
-# The options that describe how a user's files are written, not where one file has its table.
-_KEPT = ("sep", "decimal", "thousands", "encoding", "na", "date_format")
+# The options that hold for all of a user's files. Each column keeps its own decimal mark.
+_KEPT = ("sep", "encoding", "na", "not_na", "date_format")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,10 @@ def describe(
     return {
         "options": {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()},
         **{
-            role: [{"name": name, **asdict(column)} for name, column in columns.items()]
+            role: [
+                {"name": name, **asdict(column), "labels": list(column.labels)}
+                for name, column in columns.items()
+            ]
             for role, columns in {"inputs": inputs, "time": time, "weights": weights}.items()
         },
     }
@@ -71,15 +74,26 @@ def read_new_rows(file: str | Path, reading: Mapping[str, Any], **options: Any) 
     TableError
         With the file's name, the cause and the fix, on one line.
     """
-    request = Request(**reading["options"] | {k: v for k, v in options.items() if v})
+    trained = Request(**reading["options"])
+    given = Request(**{name: value for name, value in options.items() if value})
+    request = replace(
+        given,
+        encoding=options.get("encoding") or trained.encoding,
+        na=[*given.na, *trained.na],
+        not_na=[*given.not_na, *trained.not_na],
+        date_format=given.date_format or trained.date_format,
+    )
+    wanted = [column["name"] for column in reading["inputs"]]
+    labels = {label for column in reading["inputs"] for label in column.get("labels", ())}
     path = Path(file)
     with about(path):
-        cells = to_cells(read_rows(path, request), request)
-        names = list(cells)
+        grid = read_grid(path, request, wanted, trained.separator)
+        cells = to_cells(grid, request, wanted, labels)
+        names, reader = list(cells), Columns(cells, grid, request)
 
         def read(name: str, **column: Any) -> pd.Series:
-            found = cells[find_column(name, names, "to predict from")]
-            return convert(found, ColumnType(**column), request, "").rename(name)
+            found = find_column(name, names, "to predict from")
+            return reader.read_as(found, ColumnType(**column)).rename(name)
 
         def optional(role: str) -> pd.Series | None:
             folded = {name.casefold() for name in names}
@@ -89,13 +103,13 @@ def read_new_rows(file: str | Path, reading: Mapping[str, Any], **options: Any) 
         weights = optional("weights")
         if weights is not None:
             check_weights(weights)
-        return NewRows(X, optional("time"), weights, [])
+        return NewRows(X, optional("time"), weights, reader.notes)
 
 
 def requested_rows(request: Request, reading: Mapping[str, Any]) -> NewRows:
     """The rows of ``request.predict``, with errors that name the options for that file."""
     try:
-        return read_new_rows(
+        rows = read_new_rows(
             request.predict,
             reading,
             sheet=request.predict_sheet,
@@ -105,3 +119,4 @@ def requested_rows(request: Request, reading: Mapping[str, Any]) -> NewRows:
         message = str(error).replace("--skip-rows", "--predict-skip-rows")
         message = message.replace(" or --skip-footer for a footer", "")
         raise TableError(message.replace("--sheet", "--predict-sheet")) from error
+    return replace(rows, notes=[note.replace("--sheet", "--predict-sheet") for note in rows.notes])

@@ -10,10 +10,11 @@ from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.groups import equal_rows
 from srfstudy.analyze.reading import demonstration, inspection
 from srfstudy.analyze.reading.cells import find_column, to_cells
-from srfstudy.analyze.reading.columns import ColumnType, convert, infer_type, to_numbers
-from srfstudy.analyze.reading.files import about, read_rows
+from srfstudy.analyze.reading.columns import Columns, ColumnType, Kind
+from srfstudy.analyze.reading.files import Grid, about, read_grid
 from srfstudy.analyze.reading.new_rows import describe, requested_rows
 from srfstudy.analyze.reading.rows import choose_rows, fold_groups, label_codes, usable_rows
+from srfstudy.analyze.reading.text import as_code, as_text
 from srfstudy.analyze.request import Request, TableError, quote
 
 
@@ -94,12 +95,13 @@ def load_table(request: Request) -> UserTable:
         With the file's name, the cause and the fix, on one line.
     """
     if not request.file:
-        cells = to_cells(demonstration.demonstration_rows(), request)
+        grid = Grid()
+        grid.extend((i, [*row]) for i, row in enumerate(demonstration.demonstration_rows(), 1))
         request = replace(request, target=request.target or demonstration.TARGET)
-        return _prepare("Made-up house sales", cells, request)
+        return _prepare("Made-up house sales", grid, request)
     path = Path(request.file)
     with about(path):
-        return _prepare(path.name, to_cells(read_rows(path, request), request), request)
+        return _prepare(path.name, read_grid(path, request, [request.target]), request)
 
 
 def load_new_rows(request: Request, table: UserTable) -> pd.DataFrame:
@@ -107,8 +109,9 @@ def load_new_rows(request: Request, table: UserTable) -> pd.DataFrame:
     return requested_rows(request, table.reading).X
 
 
-def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
-    names = list(cells)
+def _prepare(name: str, grid: Grid, request: Request) -> UserTable:
+    cells = to_cells(grid, request, [request.target])
+    names, reader = list(cells), Columns(cells, grid, request)
     target = find_column(request.target, names, "for --target")
     group, time, weight, exposure = (
         getattr(request, option) and find_column(getattr(request, option), names, f"for --{option}")
@@ -122,9 +125,11 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
     uses |= {group: "groups"} if group else {}
     uses |= {weight: "exposure" if exposure else "weights"} if weight else {}
 
-    types, frame = _read_columns(cells.drop(columns=list(uses)), target, categorical, request)
-    time_type, times = _read_role(cells, time, ("number", "date"), request)
-    weight_type, weights = _read_role(cells, weight, ("number",), request)
+    wanted = [column for column in names if column not in uses]
+    types, frame = _read_columns(reader, wanted, target, categorical, request)
+    time_type, times = _read_role(reader, time, ("number", "date"))
+    weight_type, weights = _read_role(reader, weight, ("number",))
+    labels = reader.read(group, "category", is_declared=True)[1] if group else None
     usable, notes = usable_rows(frame[target], times, weights, request)
     rows, row_notes = choose_rows(usable, request)
     notes += row_notes
@@ -156,22 +161,35 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         "related rows, give it to --group: the scores may be too good without it."
         for column in identifiers
     ]
+    notes += inspection.number_notes(frame[[*X, target]])
     notes += inspection.label_notes(frame.loc[rows, [*X, target]], categorical | {target})
     # Copies of a row often differ in their identifier alone.
     compared = X.drop(columns=counters) if len(counters) < X.shape[1] else X
-    groups, group_notes = fold_groups(compared, cells.loc[rows, group] if group else None)
+    groups, group_notes = fold_groups(compared, None if labels is None else labels[rows])
+    if labels is not None and (n_labels := labels[rows].nunique()) > groups.max() + 1:
+        notes.append(f"{quote(group)} has {n_labels:,} groups, and duplicate rows link some.")
+    counts = [
+        (frame[column].isna().sum(), frame[column].nunique())
+        if column in frame
+        else reader.count(column)
+        for column in names
+    ]
     columns = pd.DataFrame(
         {
             "column": names,
             "type": [types[column].kind if column in types else "not read" for column in names],
-            "missing": cells.isna().sum().to_numpy(),
-            "distinct": [
-                (frame if column in frame else cells)[column].nunique() for column in names
-            ],
+            "missing": [missing for missing, _ in counts],
+            "distinct": [distinct for _, distinct in counts],
             "use": [{**uses, target: "target"}.get(column, "input") for column in names],
         }
     )
-    types = {column: types[column] for column in X}
+    notes += [f"--na {quote(mark)} matches no cell." for mark in reader.idle_marks]
+    types = {
+        column: replace(types[column], labels=sorted(values.dropna().unique()))
+        if values.dtype == object
+        else types[column]
+        for column, values in X.items()
+    }
     return UserTable(
         name=name,
         n_rows=len(cells),
@@ -180,9 +198,9 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
         groups=groups,
         types=types,
         columns=columns,
-        notes=notes + group_notes,
+        notes=reader.notes + notes + group_notes,
         sites=equal_rows(compared),
-        group_labels=label_codes(cells.loc[rows, group]) if group else None,
+        group_labels=None if labels is None else label_codes(labels[rows]),
         time=None if times is None else times[rows],
         weights=None if weights is None else weights[rows],
         identifiers=identifiers,
@@ -192,28 +210,28 @@ def _prepare(name: str, cells: pd.DataFrame, request: Request) -> UserTable:
 
 
 def _read_role(
-    cells: pd.DataFrame, name: str, kinds: tuple[str, ...], request: Request
+    reader: Columns, name: str, kinds: tuple[Kind, ...]
 ) -> tuple[dict[str, ColumnType], pd.Series | None]:
     """The type and the values of the time or the weight, if an option names one."""
     if not name:
         return {}, None
-    column = infer_type(cells[name], request)
-    column = column if column.kind in kinds else ColumnType("number")
-    return {name: column}, convert(cells[name], column, request, "")
+    kind = reader.infer(name, is_quantity="date" not in kinds)
+    column, values = reader.read(name, kind if kind in kinds else "number")
+    return {name: column}, values
 
 
 def _read_columns(
-    cells: pd.DataFrame, target: str, categorical: set[str], request: Request
+    reader: Columns, names: list[str], target: str, categorical: set[str], request: Request
 ) -> tuple[dict[str, ColumnType], pd.DataFrame]:
     types, values = {}, {}
-    for column, texts in cells.items():
-        if column == target:
-            types[column], values[column] = _read_target(texts, request)
-            continue
-        is_label = column in categorical
-        types[column] = ColumnType("category") if is_label else infer_type(texts, request)
-        otherwise = f", or give --categorical or --drop with {quote(column)}"
-        values[column] = convert(texts, types[column], request, otherwise)
+    for name in names:
+        if name == target:
+            types[name], values[name] = _read_target(reader, name, name in categorical, request)
+        elif name in categorical:
+            types[name], values[name] = reader.read(name, "category", is_declared=True)
+        else:
+            otherwise = f", or give --categorical or --drop with {quote(name)}"
+            types[name], values[name] = reader.read(name, reader.infer(name), otherwise)
     frame = pd.DataFrame(values)
     inspection.refuse_totals(frame)
     if request.task == "auto" and all(column.kind == "category" for column in types.values()):
@@ -224,17 +242,15 @@ def _read_columns(
     return types, frame
 
 
-def _read_target(cells: pd.Series, request: Request) -> tuple[ColumnType, pd.Series]:
-    if request.task == "classification":
-        numbers = to_numbers(cells, request.decimal, request.thousands)
-        if numbers.count() == cells.count():  # 1 and 1.0 are one class
-            cells = numbers.map("{:.15g}".format, na_action="ignore")
-        is_boolean = infer_type(cells, request).kind == "boolean"
-        column = ColumnType("boolean" if is_boolean else "category")
-    else:
-        column = (
-            ColumnType("number") if request.task == "regression" else infer_type(cells, request)
-        )
-    if column.kind == "date":
-        raise TableError(f"the target {quote(str(cells.name))} holds dates, not numbers or labels.")
-    return column, convert(cells, column, request, ", or give --task classification for labels")
+def _read_target(
+    reader: Columns, name: str, is_declared: bool, request: Request
+) -> tuple[ColumnType, pd.Series]:
+    kind = "number" if request.task == "regression" else reader.infer(name, is_quantity=True)
+    if request.task == "classification" and kind == "number":  # 1 and 1.00 are one class.
+        column, labels = reader.read(name, "category", is_declared=is_declared)
+        return column, labels.map(lambda label: as_text(as_code(label)), "ignore").astype(object)
+    if kind == "date" and request.task != "classification":
+        raise TableError(f"the target {quote(name)} holds dates, not numbers or labels.")
+    otherwise = ", or give --task classification for labels"
+    kind = "category" if kind == "date" else kind
+    return reader.read(name, kind, otherwise, is_declared=is_declared)

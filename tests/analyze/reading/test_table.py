@@ -2,15 +2,15 @@
 
 import csv
 import io
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from click.testing import CliRunner
 
+from srfstudy.analyze.command import analyze
 from srfstudy.analyze.reading import files
-from srfstudy.analyze.reading.columns import to_numbers
 from srfstudy.analyze.reading.table import load_new_rows, load_table
 from srfstudy.analyze.request import Request, TableError
 
@@ -81,23 +81,44 @@ def test_other_spellings_give_the_same_table(load, content, options):
     assert_is_houses(load(content, **options))
 
 
+TOTAL = f"Total,,,,{HOUSES['price'].sum()}\n"
+NOTED = {
+    "decimal comma": (written(sep=";", decimal=","), "a comma marks the decimals"),
+    "quoted decimal comma": (written(decimal=","), "a comma marks the decimals"),
+    "thousands": (priced("{:,}".format), "a comma marks the thousands"),
+    "money": (priced("${:,}".format), "without their '$'"),
+    "units": (priced("{} kg".format), "without their 'kg'"),
+    "separator line": ("sep=;\n" + written(sep=";", decimal=","), "Row 1 names the separator"),
+    "title": ("Sales, by price\n\n" + written(sep=";"), "Row 3 is the header"),
+    "padded title": ("Sales,,,,\n" + CLEAN, "Row 2 is the header"),
+    "details": ("# Made: 2024\nResponse,price\n" + CLEAN, "Row 3 is the header"),
+    "group names": ("House,,Sale,,price\n" + CLEAN, "Row 2 is the header"),
+    "row of units": (CLEAN.replace("price\n", "price\nm2,,,,$\n"), "as units: row 2."),
+    "header again": (CLEAN + CLEAN.partition("\n")[0], "repeat of the header: row 26."),
+    "footer": (CLEAN + TOTAL + "\nSource: us\n", "below the data: row 26, 28."),
+    "average": (CLEAN + "Mean,,,,4000\n", "below the data: row 26."),
+    "dash": (written(na_rep="-"), "'-' is read as missing"),
+    "error cell": (written(na_rep="#DIV/0!"), "error cells"),
+    "short years": (written(date_format="%d/%m/%y"), "2024-01-02, with the day first"),
+    "slip": (CLEAN.replace("None", "none.", 1), "'none.' is read as 'None'"),
+}
+
+
+@pytest.mark.parametrize(("content", "note"), NOTED.values(), ids=NOTED)
+def test_one_reading_is_taken_with_a_note(load, content, note):
+    table = load(content)
+    assert_is_houses(table)
+    assert note in " ".join(table.notes)
+
+
 FIXED_BY_A_FLAG = {
     "cp1252": (CLEAN.encode("cp1252"), "--encoding cp1252", {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
-    "decimal comma": (written(sep=";", decimal=","), "row 2 .*--decimal ','", {"decimal": ","}),
-    "thousands": (priced("{:,}".format), "--thousands ','", {"thousands": ","}),
-    "title": ("Sales\n\n" + CLEAN, "--skip-rows 2", {"skip_rows": 2}),
-    "padded title": ("Sales,,,,\n" + CLEAN, "--skip-rows 1", {"skip_rows": 1}),
-    "footer": (CLEAN + "Source: us\n", "row 26 .*--skip-footer", {"skip_footer": 1}),
+    "footer": (CLEAN + "24 rows\n", "row 26 .*--skip-footer", {"skip_footer": 1}),
     "sum": (CLEAN + f",,,,{HOUSES['price'].sum()}\n", "--skip-footer 1", {"skip_footer": 1}),
     "average": (CLEAN + "99,Average,,,4000\n", "--skip-footer 1", {"skip_footer": 1}),
-    "own gap mark": (written(na_rep="-"), "row 5 of column 'area'.*--na '-'", {"na": ["-"]}),
+    "own gap mark": (written(na_rep="x"), "row 5 of column 'area'.*--na 'x'", {"na": ["x"]}),
     "infinity": (written(na_rep="inf"), "row 5 .*--na 'inf'", {"na": ["inf"]}),
-    "short years": (
-        written(date_format="%d/%m/%y"),
-        "--date-format",
-        {"date_format": ["%d/%m/%y"]},
-    ),
 }
 
 
@@ -122,10 +143,7 @@ REFUSED = {
     "no header": (written(header=False), {}, "add a header"),
     "only the target": (HOUSES[["price"]], {}, "no input column"),
     "stray word": ("\n" + CLEAN.replace("3170.25", "ask"), {}, "'ask' in row 4 of column 'price'"),
-    "currency": (priced("${}".format), {}, "without units"),
-    "units": (priced("{} kg".format), {}, "without units"),
-    "percent": (priced("{}%".format), {}, "without units"),
-    "mostly a word": (HOUSES.assign(x=["-"] * 21 + [1, 2, 3]), {}, "'-' in row 2"),
+    "mostly a word": (HOUSES.assign(x=["no"] * 21 + [1, 2, 3]), {}, "'no' in row 2"),
     "extra cell": (CLEAN.replace("3170.25", "3,170.25"), {}, "row 3 has '170.25' in column 6"),
     "lost cell": (CLEAN.replace(",3170.25", ""), {}, "row 3 has 4 of the 5"),
     "open quote": (CLEAN + '1,"a\n', {}, "row 26 is not valid CSV"),
@@ -168,8 +186,8 @@ def test_workbooks_and_parquet_give_the_same_table(load, decimal):
 
 def test_a_first_quote_beyond_the_detectors_sample_still_quotes(load):
     rows = "".join(f"{i}.5,{'ab'[i % 2] * 100},{i}\n" for i in range(250))
-    table = load(f'area,town,price\n{rows}1.5,"Bonn, Alt",7\n')
-    assert table.X["town"].iloc[-1] == "Bonn, Alt"
+    table = load(f'area:town:price\n{rows.replace(",", ":")}1.5:"Bonn: Alt":7\n')
+    assert table.X["town"].iloc[-1] == "Bonn: Alt"
 
 
 def test_a_toss_up_of_day_and_month_is_refused(load):
@@ -177,14 +195,6 @@ def test_a_toss_up_of_day_and_month_is_refused(load):
     with pytest.raises(TableError, match=r"row 2 .* day or its month first"):
         load(houses)
     assert load(houses, date_format=["%d/%m/%Y"]).X["sold"].iloc[0] == pd.Timestamp("2024-02-01")
-
-
-def test_a_point_that_may_mark_thousands_is_refused(load):
-    houses = HOUSES[["town"]].assign(price=["950", "1.200"] * 12)
-    with pytest.raises(TableError, match=r"'1\.200' in row 3 .* may be in thousands"):
-        load(houses)
-    assert list(load(houses, decimal=",", thousands=".").y.iloc[:2]) == [950, 1200]
-    assert list(load(houses, thousands=",").y.iloc[:2]) == [950, 1.2]
 
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
@@ -241,6 +251,8 @@ def test_copies_and_groups_are_joined(load):
     table = load(houses, group="agent")
     assert list(table.groups) == [0, 0, 0, 0, *range(1, 21), 0]
     assert "agent" not in table.X
+    linked = load(houses.assign(agent=list("abcde") * 5), group="agent")
+    assert "'agent' has 5 groups, and duplicate rows link some." in linked.notes
 
 
 def test_replicates_of_a_few_levels_are_not_duplicates(load):
@@ -266,11 +278,10 @@ def test_new_rows_are_read_with_the_tables_types(load, tmp_path):
         load_new_rows(Request(predict=str(new)), table)
 
 
-@given(
-    st.floats(allow_nan=False, allow_infinity=False),
-    st.sampled_from([(".", ""), (",", ""), (".", ","), (",", "."), (",", " "), (".", "'")]),
-)
-def test_a_number_survives_every_notation(value, marks):
-    decimal, thousands = marks
-    text = f"{value:,}".translate({ord("."): decimal, ord(","): thousands})
-    assert to_numbers(pd.Series([text], dtype=object), decimal, thousands).iloc[0] == value
+def test_the_command_takes_one_target_and_the_file_options(tmp_path):
+    (path := tmp_path / "t.csv").write_text(written(sep=";", decimal=",").replace("None", "NA"))
+    command = [str(path), "--check", "--target", "price", "--not-na", "NA"]
+    assert re.search(r"town +category +0 +3 ", CliRunner().invoke(analyze, command).output)
+    twice = CliRunner().invoke(analyze, [*command, "--target", "area"])
+    assert twice.exit_code == 1
+    assert "--target is given more than once" in twice.output

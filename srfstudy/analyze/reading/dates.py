@@ -1,0 +1,105 @@
+"""Dates in their usual spellings. Each is rewritten year first, for pandas to parse."""
+
+import re
+
+import pandas as pd
+
+from srfstudy.analyze.request import TableError, quote
+
+ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
+SERIAL = "serial"  # The format of a spreadsheet's count of days.
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), start=1) for n in (3, 4, 9)}
+_NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
+_DAY = r"(?P<d>\d\d?)(st|nd|rd|th|\.)?"
+_YEAR, _LONG_YEAR = r"(?P<y>\d\d|\d{4})", r"(?P<y>[12]\d{3})"
+_WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_TIME = r"((T|,? |:| at )(?P<time>\d\d?(:\d\d|\d{4}| ?[ap]m).*))?"
+_SPELLINGS = [
+    re.compile(_WEEKDAY + spelling + _TIME, re.IGNORECASE)
+    for spelling in (
+        r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)",
+        r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?" + _YEAR,
+        rf"{_DAY}[-/ ]?(of )?{_NAME}[-/ ,]*{_YEAR}",
+        rf"{_NAME}[-/ ]?{_DAY}[-/ ,]+{_YEAR}",
+        rf"{_LONG_YEAR}[-/ ]{_NAME}([-/ ]{_DAY})?",
+        rf"{_NAME}[-/ ,]*{_LONG_YEAR}",
+        rf"{_LONG_YEAR}[-/M](?P<m>0[1-9]|1[0-2])",
+        rf"(?P<m>0?[1-9]|1[0-2])[-/]{_LONG_YEAR}",
+        rf"{_LONG_YEAR}[-/ ]?Q(?P<quarter>[1-4])",
+        rf"Q(?P<quarter>[1-4])[-/ ]?{_LONG_YEAR}",
+        r"(?P<y>\d{4})年(?P<m>\d\d?)月((?P<d>\d\d?)日)?",
+        r"(?P<y>(19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-2]\d|3[01])",
+    )
+]
+
+
+def fields(text: str) -> dict[str, str] | None:
+    """The named parts of a date, or None if the text is not spelled like one."""
+    found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    return found and {name: part for name, part in found.groupdict().items() if part}
+
+
+def by_order(texts: pd.Series, order: str) -> pd.Series:
+    """Times in UTC, or NaT. The `order` matters only to dates such as 01/02/2024."""
+    return by_format(texts.map(lambda text: _year_first(text, order)), "mixed")
+
+
+def by_format(texts: pd.Series, date_format: str) -> pd.Series:
+    """Times in UTC, or NaT for what does not have the format."""
+    if date_format == SERIAL:
+        days = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+        days = days.where(days.between(20_000, 60_000))  # 1954 to 2064
+        return pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+    try:
+        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise TableError(f"--date-format {quote(date_format)} is not valid ({error}).") from None
+    return times.dt.tz_localize(None).dt.as_unit("us")
+
+
+def readings(texts: pd.Series) -> dict[str, pd.Series]:
+    """The times under each order that reads the most dates. The key is "" if no order matters."""
+    unordered = [parts for parts in map(fields, texts) if parts and "first" in parts]
+    if not unordered:
+        return {"": by_order(texts, "")}
+    times = {order: by_order(texts, order) for order in ORDERS}
+    most = max(read.count() for read in times.values())
+    times = {order: read for order, read in times.items() if read.count() == most}
+    spans = {order: read.max() - read.min() for order, read in times.items()}
+    # Nearly every 31/01/24 could be a day in 2031. That is a rival only if it is more compact.
+    if any(spans[order] <= spans["ymd"] for order in spans if order != "ymd" and "ymd" in spans):
+        del times["ymd"]
+    return times
+
+
+def order_of(date_format: str) -> str:
+    """The order of day, month and year in a format such as %d/%m/%Y."""
+    return "".join(re.findall("%([dmyY])", date_format)).lower()
+
+
+def format_of(text: str, order: str) -> str:
+    """The format to offer for a date such as 01/02/2024."""
+    parts = fields(text) or {}
+    year = "%Y" if len(parts["y"]) == 4 else "%y"
+    return parts["mark"].join(year if letter == "y" else f"%{letter}" for letter in order)
+
+
+def _year_first(text: str, order: str) -> str | None:
+    if not (parts := fields(text)):
+        return None
+    if "first" in parts:
+        if not order or (order == "ymd" and len(parts["y"]) == 4):
+            return None
+        parts |= dict(zip(order, (parts["first"], parts["second"], parts["y"]), strict=True))
+    year, day = int(parts["y"]), int(parts.get("d", 1))
+    if len(parts["y"]) < 4:
+        year += 1900 if year >= 69 else 2000  # As C's and Python's %y.
+    if "name" in parts:
+        month = _MONTHS[parts["name"].casefold()]
+    else:
+        month = int(parts["m"]) if "m" in parts else 3 * int(parts["quarter"]) - 2
+    if not (1 <= month <= 12 and day):  # pandas would swap the two.
+        return None
+    return f"{year:04}-{month:02}-{day:02} {parts.get('time', '')}".rstrip()
