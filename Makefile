@@ -2,6 +2,9 @@
 PYTHON ?= python3
 # Passed to `srfstudy reproduce`, as in: make reports ARGS="simulations --profile paper"
 ARGS ?=
+# On Linux, PyPI's torch brings gigabytes of CUDA. To do without:
+#   make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
+TORCH_INDEX ?=
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -28,5 +31,6 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(if $(TORCH_INDEX),$(BIN)/pip install --constraint constraints.txt --no-deps --index-url $(TORCH_INDEX) torch)
 	$(BIN)/pip install --constraint constraints.txt --editable ".[torch,lab,cluster,peers,dev]"
 	touch $@

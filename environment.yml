@@ -31,7 +31,7 @@ dependencies:
   - pip
   - pip:
       - ucimlrepo>=0.0.7
-      - kagglehub>=1.0
+      - kagglehub>=1.0.3
       - scikit-lego>=0.9
       - skrub>=0.5
       - clevercsv>=0.8

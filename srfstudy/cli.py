@@ -25,6 +25,10 @@ class _Commands(click.Group):
             raise click.UsageError(str(error)) from error
         except NotebookFailed as error:
             raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:  # Such as a full disk, or a scheduler that does not answer.
+            raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command resumes from the cache.", err=True)
             ctx.exit(130)
@@ -100,7 +104,9 @@ def reproduce_command(
         raise click.BadParameter("give 1 or more, or -1 for one a core.", param_hint="--jobs")
     plan = plan_run(notebooks, settings.profile, dict(given))
     if settings.scheduler:
-        _check_scheduler(settings.scheduler)
+        from srfstudy.study.backends import check_scheduler
+
+        check_scheduler(settings.scheduler)
     # Jupyter takes seconds to import, so help and refusals come before it.
     from srfstudy.runner.reproduce import reproduce
 
@@ -112,15 +118,6 @@ def reproduce_command(
     if failures:
         lines = "".join(f"\n  {failure}" for failure in failures)
         raise click.ClickException(f"{len(failures)} of {len(plan)} notebooks failed.{lines}")
-
-
-def _check_scheduler(address: str) -> None:
-    from srfstudy.study.backends import check_scheduler
-
-    try:
-        check_scheduler(address)
-    except ConnectionError as error:
-        raise click.ClickException(str(error)) from error
 
 
 @main.command("list")

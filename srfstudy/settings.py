@@ -8,6 +8,16 @@ import os
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+import click
+
+
+def from_variable(name: str, kind: type) -> Any:
+    """An environment variable, read as the command line reads an option of that type."""
+    try:
+        return click.types.convert_type(kind).convert(os.environ.get(name, ""), None, None)
+    except click.BadParameter as error:
+        raise ValueError(f"{name}: {error.message}") from None
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -41,13 +51,12 @@ class Settings:
 
     @classmethod
     def from_environment(cls) -> "Settings":
-        """Read the settings; a variable that is not set keeps its default."""
+        """Read the settings; a variable that is empty or not set keeps its default."""
         values: dict[str, Any] = {}
         for field in fields(cls):
-            text = os.environ.get(f"SRFSTUDY_{field.name.upper()}")
-            if text is not None:
-                kind: type = type(field.default)
-                values[field.name] = text.lower() in {"1", "true"} if kind is bool else kind(text)
+            name, kind = f"SRFSTUDY_{field.name.upper()}", type(field.default)
+            if os.environ.get(name):
+                values[field.name] = from_variable(name, kind)
         return cls(**values)
 
     def to_environment(self) -> dict[str, str]:

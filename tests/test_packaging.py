@@ -1,9 +1,11 @@
+import ast
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -79,6 +81,26 @@ def test_the_constraints_pin_every_requirement_within_its_bounds():
         for requirement in map(Requirement, lines):
             assert versions[canonicalize_name(requirement.name)] in requirement.specifier
     assert versions["torch"] == "2.13.0"
+
+
+def test_every_imported_package_is_declared():
+    def imported(folder):
+        for file in (ROOT / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                if isinstance(node, ast.Import):
+                    yield from (alias.name for alias in node.names)
+                elif isinstance(node, ast.ImportFrom):
+                    yield node.module
+
+    lines = [*PROJECT["dependencies"], *(line for extra in EXTRAS.values() for line in extra)]
+    declared = {"srfstudy"} | {canonicalize_name(Requirement(line).name) for line in lines}
+    providers = metadata.packages_distributions()
+    modules = {name.partition(".")[0] for f in ["srfstudy", "tests", ".ci"] for name in imported(f)}
+    assert [
+        module
+        for module in modules - sys.stdlib_module_names
+        if not declared & set(map(canonicalize_name, providers.get(module, [module])))
+    ] == []
 
 
 def test_the_conda_environment_has_the_projects_bounds():

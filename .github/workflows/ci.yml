@@ -14,14 +14,16 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
       - name: Test, render the quick profile and check the reports
         run: bash .ci/run
+        env:
+          TORCH_INDEX: https://download.pytorch.org/whl/cpu
       - name: Gather the site
         # The committed full-size run is the front page; this commit's preview is under quick/.
         run: |
@@ -31,7 +33,7 @@ jobs:
           else
             cp -r reports/ci site
           fi
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -49,4 +51,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

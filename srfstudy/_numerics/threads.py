@@ -7,7 +7,7 @@ then several times slower on many threads than on one.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -20,50 +20,51 @@ SMALLEST_THREADED_SIZE = 800
 MOST_POOL_THREADS = 8  # Each holds a result in memory.
 
 _lock = threading.Lock()
-_users = 0  # The limit is process-wide, so the last of several Python threads restores it.
-_allowed: list[int] = []
+_users = 0  # Blocks of `one_blas_thread` that are open, in any Python thread.
+_allowed = 1  # The user's limit, as the first of them found it.
 
 
 @cache
-def _libraries() -> list:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_threads(*, one: bool) -> None:
-    for library, allowed in zip(_libraries(), _allowed, strict=True):
-        library.set_num_threads(1 if one else allowed)
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS on one thread, as a ``with`` block or as the decorator ``@one_blas_thread()``."""
-    global _users
+    """Keep BLAS on one thread, as a ``with`` block or as the decorator ``@one_blas_thread()``.
+
+    threadpoolctl lets only the Python thread that set a limit lift it. So the block that finds
+    several threads sets the limit and restores it, and one that finds a single thread does nothing.
+    """
+    global _users, _allowed
+    limit = ExitStack()
     with _lock:
+        found = [library.num_threads for library in _blas().lib_controllers] or [1]
         if _users == 0:
-            _allowed[:] = [library.num_threads for library in _libraries()]
-            _set_threads(one=True)
+            _allowed = min(found)
+        if max(found) > 1:
+            limit.enter_context(_blas().limit(limits=1))
         _users += 1
     try:
         yield
     finally:
         with _lock:
             _users -= 1
-            if _users == 0:
-                _set_threads(one=False)
+            limit.close()
+
+
+def _threads(size: int) -> int:
+    return _allowed if size >= SMALLEST_THREADED_SIZE and _users == 1 else 1
 
 
 @contextmanager
 def threads_for(size: int) -> Iterator[None]:
     """Inside `one_blas_thread`, give the user's threads to work on a large square matrix."""
-    with _lock:
-        lifted = size >= SMALLEST_THREADED_SIZE and _users == 1
-        if lifted:
-            _set_threads(one=False)
-    try:
+    with ExitStack() as limit:
+        with _lock:
+            if (count := _threads(size)) > 1:
+                limit.enter_context(_blas().limit(limits=count))
         yield
-    finally:
-        if lifted:
-            _set_threads(one=True)
 
 
 def map_on_threads(function: Callable[[Any], Any], items: Sequence, *, size: int) -> Iterator[Any]:
@@ -71,10 +72,8 @@ def map_on_threads(function: Callable[[Any], Any], items: Sequence, *, size: int
 
     Results come in waves, so the pool is idle while the caller gives those threads to BLAS.
     """
-    with _lock:
-        shared = size >= SMALLEST_THREADED_SIZE and _users == 1
-        n_threads = min(len(items), MOST_POOL_THREADS, *_allowed) if shared else 1
-    if n_threads == 1:
+    n_threads = min(len(items), MOST_POOL_THREADS, _threads(size))
+    if n_threads <= 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(n_threads) as pool:

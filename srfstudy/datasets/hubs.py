@@ -3,10 +3,12 @@
 import logging
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 
 import pandas as pd
+from tqdm import TqdmWarning
 
 WAIT_SECONDS = 60.0
 
@@ -24,7 +26,9 @@ def from_uci(identifier: int) -> pd.DataFrame:
 
 def from_kaggle(handle: str, file_name: str) -> pd.DataFrame:
     """One CSV file of a Kaggle data set."""
-    import kagglehub
+    # Under Jupyter, importing kagglehub makes tqdm ask for ipywidgets, which nothing here uses.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        import kagglehub
 
     # Its notices would print this machine's paths into a report.
     logging.getLogger("kagglehub").setLevel(logging.ERROR)

@@ -11,6 +11,7 @@ import pandas as pd
 from srfstudy.datasets.catalogue import CATALOGUE, Publication
 from srfstudy.datasets.hubs import HubError, download
 from srfstudy.paths import cache_folder
+from srfstudy.settings import from_variable
 
 
 class DatasetUnavailable(RuntimeError):
@@ -49,7 +50,7 @@ def find_table(name: str) -> tuple[pd.DataFrame, str]:
             reasons.append(f"{package}, which holds a copy, is not installed")
     if publication.hub:
         hub, fetch = publication.hub
-        if os.environ.get("SRFSTUDY_OFFLINE", "").lower() in {"1", "true"}:
+        if os.environ.get("SRFSTUDY_OFFLINE") and from_variable("SRFSTUDY_OFFLINE", bool):
             reasons.append(f"SRFSTUDY_OFFLINE is set, so {hub} was not asked")
         else:
             try:

@@ -44,9 +44,8 @@ def execute(
         # Left to papermill, sys.exit(0) would skip the remaining cells and count as success.
         error = execute_reply["content"]
         reason = f"{error['ename']}: {error['evalue']}".removesuffix(": ")
-        raise NotebookFailed(
-            notebook.name, place, reason, strip_ansi("\n".join(error["traceback"]))
-        )
+        details = strip_ansi("\n".join(error["traceback"]))
+        raise NotebookFailed(notebook.name, place, reason, "" if details == reason else details)
 
     log = scratch / "kernel.log"
     try:

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
@@ -58,7 +60,8 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
     with log.open("wb") as stream:
         run_sync(kernel.start_kernel)(env=environment, stdout=stream, stderr=stream)
     try:
-        with _watched(kernel.provisioner.process):  # type: ignore[union-attr]
+        guard = _followed if os.name == "nt" else _watched
+        with guard(kernel.provisioner.process):  # type: ignore[union-attr]
             yield kernel
     finally:
         if kernel.opened is not None:
@@ -67,14 +70,32 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
 
 
 @contextmanager
+def _followed(kernel: subprocess.Popen) -> Iterator[None]:
+    """Windows has no process groups, and a dead kernel no children: note them while it lives."""
+    family, finished = {parent := psutil.Process(kernel.pid)}, threading.Event()
+
+    def follow() -> None:
+        with suppress(psutil.Error):
+            while not finished.wait(0.2):
+                family.update(parent.children(recursive=True))
+            family.update(parent.children(recursive=True))
+
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+        kernel.wait()
+        psutil.wait_procs(family, timeout=watchdog.GRACE_SECONDS)
+
+
+@contextmanager
 def _watched(kernel: subprocess.Popen) -> Iterator[None]:
-    if os.name == "nt":  # Windows has no process groups to signal.
-        try:
-            yield
-        finally:
-            kernel.kill()
-            kernel.wait()
-        return
     # Jupyter makes a kernel the leader of a new process group, which its workers inherit.
     command = [sys.executable, "-I", "-S", watchdog.__file__, str(kernel.pid)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:

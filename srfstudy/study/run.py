@@ -15,6 +15,7 @@ from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
 from srfstudy.settings import Settings
+from srfstudy.study.backends import RunError
 from srfstudy.study.tasks import Task, run_tasks
 
 PREVIEW = (
@@ -33,7 +34,7 @@ class Markup:
     html: str
 
 
-class NotRunError(RuntimeError):
+class NotRunError(RunError):
     """A method or data set is missing from a strict run."""
 
 
@@ -76,7 +77,7 @@ class Run:
 
     def write(self, text: str, file_name: str) -> None:
         """Write a text file to the results folder."""
-        self._path(file_name).write_text(text, encoding="utf-8", newline="")
+        self._write(text.encode(), file_name)
 
     def record(self, **facts: Any) -> None:
         """Add facts to this notebook's entry in the manifest. Dictionaries are merged."""
@@ -116,13 +117,16 @@ class Run:
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         if save_as:
-            self._path(save_as).write_bytes(png.getvalue())
+            self._write(png.getvalue(), save_as)
         display(Image(png.getvalue(), alt=caption))
         display(HTML(f'<p class="caption tex2jax_ignore">{escape(caption)}</p>'))
 
-    def _path(self, file_name: str) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        return self.folder / file_name
+    def _write(self, content: bytes, file_name: str) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / file_name).write_bytes(content)
+        except OSError as error:
+            raise RunError(f"Cannot write {self.folder / file_name}: {error.strerror}.") from None
 
 
 def number(value: float) -> str:

@@ -6,8 +6,10 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,13 @@ from tqdm import tqdm
 
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
-from srfstudy.study.backends import backend
+from srfstudy.study.backends import RunError, backend
 from srfstudy.study.fingerprint import code_of, describe
 
 Row = dict[str, Any]
+Code = tuple[str, dict[str, str]]  # A digest of our code, and the versions of packages.
+# Imported with a worker's first task. Later, loky would take their size for a leak.
+HEAVY = ("torch",)
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,8 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     """
     outcomes: dict[int, Outcome] = {}
     files: dict[int, Path] = {}
-    calls = []
-    codes: dict[frozenset[str], tuple[str, dict[str, str]]] = {}
+    pending = []
+    codes: dict[frozenset[str], Code] = {}
     for index, task in enumerate(tasks):
         found: set[str] = set()
         description = describe([task.function, task.arguments], found)
@@ -68,10 +73,12 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
             if not settings.fresh and (stored := _load(files[index])):
                 outcomes[index] = stored
                 continue
-        # Bound, not passed: joblib would scatter arrays, which then die with their Dask worker.
-        calls.append(delayed(partial(_execute, index, task, modules, codes[modules][0]))())
+        pending.append((index, task, modules, codes[modules]))
 
-    if calls:
+    if pending:
+        heavy = [name for name in HEAVY if any(name in code[1] for *_, code in pending)]
+        # Bound, not passed: joblib would scatter arrays, which then die with their Dask worker.
+        calls = [delayed(partial(_execute, *call, heavy))() for call in pending]
         bar = tqdm(total=len(tasks), initial=len(outcomes), desc=title, file=sys.stderr)
         with bar, backend(settings.jobs, settings.scheduler):
             for index, text in Parallel(return_as="generator_unordered", batch_size=1)(calls):
@@ -82,12 +89,23 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     return [outcomes[index] for index in range(len(tasks))]
 
 
-def _execute(index: int, task: Task, modules: frozenset[str], code: str) -> tuple[int, str]:
-    if code_of(modules)[0] != code:
-        raise RuntimeError(
+def _execute(
+    index: int, task: Task, modules: frozenset[str], code: Code, heavy: Sequence[str] = ()
+) -> tuple[int, str]:
+    (digest, versions), (own_digest, own_versions) = code, code_of(modules)
+    for package, version in versions.items():
+        if (own := own_versions.get(package, "none")) != version:
+            raise RunError(
+                f"A worker has {package} {own}, and the notebook {version}. Install the same "
+                "versions on every worker, and restart them."
+            )
+    if own_digest != digest:
+        raise RunError(
             "A worker has other code than the notebook. Install the same version of srfstudy "
             "on every worker, and restart them."
         )
+    for name in heavy:
+        import_module(name)
     with threadpool_limits(1):
         start = time.thread_time()
         rows = task.function(**task.arguments)
@@ -104,7 +122,15 @@ def _load(file: Path) -> Outcome | None:
 
 
 def _store(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(f".{uuid.uuid4().hex}.part")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(file)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise RunError(
+            f"Cannot write to the cache in {cache_folder()}: {error.strerror}. "
+            "SRFSTUDY_CACHE can name another folder."
+        ) from None

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from srfstudy.runner.kernel import _followed
 from srfstudy.runner.watchdog import end_group
 
 COMMAND = """
@@ -126,3 +127,17 @@ def test_a_process_that_ignores_sigterm_is_killed(monkeypatch):
         shell.stdout.readline()
         end_group(shell.pid)
     assert shell.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("killed_first", [False, True])
+def test_without_process_groups_the_workers_still_end_with_the_kernel(killed_first):
+    script = "sleep 60 & echo $!; wait"
+    with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE) as kernel:
+        with _followed(kernel):
+            worker = psutil.Process(int(kernel.stdout.readline()))
+            if killed_first:
+                time.sleep(1.5)
+                kernel.kill()
+                kernel.wait()
+        with suppress(psutil.NoSuchProcess):
+            assert worker.status() == psutil.STATUS_ZOMBIE

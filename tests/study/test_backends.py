@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pandas as pd
 import pytest
 from distributed import Client
+from joblib import Parallel, delayed
 
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
@@ -110,6 +111,18 @@ def test_a_cluster_that_loses_a_worker(one_job, tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(running.result(), one_job, rtol=1e-6)
         assert n_stored(cache_folder()) == N_TASKS
         assert not list(tmp_path.glob("*/own"))
+
+        def lose_the_last_worker():
+            with backends.backend(1, address):
+                Parallel()([delayed(time.sleep)(60)])
+
+        # joblib would run the tasks of a cluster with one thread in this process.
+        monkeypatch.setattr(Client, "ncores", lambda self: {"one": 2})
+        running = stack.enter_context(ThreadPoolExecutor()).submit(lose_the_last_worker)
+        wait_until(lambda: any(client.processing().values()))
+        workers[1].kill()
+        with pytest.raises(backends.RunError, match=r"workers at .* have died"):
+            running.result(timeout=60)
 
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nonsense://127.0.0.1"])

@@ -1,10 +1,6 @@
 """The cache: what it serves, and what makes it compute again."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
+import errno
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +12,14 @@ from sklearn.linear_model import Ridge
 import srfstudy
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
-from srfstudy.study import tasks
-from srfstudy.study.fingerprint import code_of
+from srfstudy.study import fingerprint, tasks
+from srfstudy.study.backends import RunError
+from srfstudy.study.fingerprint import code_of, describe
 from srfstudy.study.metrics import mse
 from srfstudy.study.paper import methods
-from srfstudy.study.paper.evaluation import evaluate
+from srfstudy.study.paper.evaluation import evaluate, sweep
 from srfstudy.study.paper.problems import Simulation
+from srfstudy.study.replication import replicate
 from srfstudy.study.run import NotRunError, Run
 from srfstudy.study.tasks import Task, run_tasks
 
@@ -91,10 +89,52 @@ def test_changed_data_and_unwatchable_code_are_not_served():
         ]
 
 
-def test_a_worker_with_other_code_is_refused():
-    modules = frozenset({"srfstudy.study.metrics"})
-    with pytest.raises(RuntimeError, match="other code"):
-        tasks._execute(0, Task(dict, {}), modules, "another digest")
+def test_a_worker_with_other_code_or_packages_is_refused():
+    modules = frozenset({"srfstudy.study.replication"})
+    digest, versions = code_of(modules)
+    with pytest.raises(RunError, match="other code"):
+        tasks._execute(0, Task(dict, {}), modules, ("another digest", versions))
+    with pytest.raises(RunError, match=r"has sklearn \S+, and the notebook 0\.1\."):
+        tasks._execute(0, Task(dict, {}), modules, (digest, versions | {"sklearn": "0.1"}))
+
+
+def test_a_bound_methods_object_is_part_of_the_key():
+    X = np.eye(3)
+    fits = [Ridge().fit(X, y) for y in ([1, 2, 3], [1, 2, 4])]
+    for name, owners in [("predict", fits), ("sum", [X, 2 * X])]:
+        first, second = (describe(getattr(owner, name), set()) for owner in owners)
+        assert first != second
+        assert first == describe(getattr(owners[0], name), set())
+
+
+def test_a_misspelt_setting_is_refused(scores):
+    with pytest.raises(ValueError, match=r"'n_direction'. Did you mean 'n_directions'"):
+        scores(["SRF-I"], n_direction=5)
+    with pytest.raises(ValueError, match="None of Lasso has the setting 'bandwidth'"):
+        sweep(None, "bandwidth", [1.0], SMALL, ["Lasso"], replications=1, seed=0)
+
+
+def test_an_unwritable_cache_and_a_full_disk_are_one_line(scores, tmp_path, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SRFSTUDY_CACHE", str(tmp_path / "file"))
+    with pytest.raises(RunError, match=r"Cannot write to the cache in .*file: ") as caught:
+        scores(["Mean"])
+    assert caught.value._render_traceback_() == [f"RunError: {caught.value}"]
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(RunError, match=r"Cannot write .*: No space left on device"):
+        scores(["Mean"])
+
+
+@pytest.mark.parametrize(("text", "strict"), [("yes", 1), ("On", 1), ("no", 0), ("", 0)])
+def test_a_flag_in_the_environment_reads_as_on_the_command_line(monkeypatch, text, strict):
+    monkeypatch.setenv("SRFSTUDY_STRICT", text)
+    assert Settings.from_environment().strict == strict
+    monkeypatch.setenv("SRFSTUDY_STRICT", "perhaps")
+    with pytest.raises(ValueError, match="SRFSTUDY_STRICT: 'perhaps'"):
+        Settings.from_environment()
 
 
 def test_an_edit_after_loading_asks_for_a_restart(monkeypatch):
@@ -103,33 +143,40 @@ def test_an_edit_after_loading_asks_for_a_restart(monkeypatch):
         code_of(["srfstudy.study.metrics"])
 
 
-DIGESTS = """
-import json
-from srfstudy.study.fingerprint import code_of
-homes = {"srf": "srfstudy.srf", "nn": "srfstudy.baselines.networks", "mean": "sklearn.dummy"}
-print(json.dumps({k: code_of([v, "srfstudy.study.replication"])[0] for k, v in homes.items()}))
-"""
-
-
 @pytest.mark.parametrize(
-    ("file", "addition", "changed"),
+    ("module", "changed"),
     [
-        ("srf/binned.py", "TILE = 64", {"srf"}),
-        ("_numerics/scaling.py", "FENCE_WIDTHS = 2", {"srf", "nn"}),
-        ("baselines/networks.py", "CHECK_EVERY = 1", {"nn"}),
-        ("study/metrics.py", "mse = scaled_mse", {"srf", "nn", "mean"}),
-        ("_numerics/ridge.py", "# A comment.", set()),
-        ("study/paper/methods.py", "METHODS = {}", set()),
+        ("srf.binned", {"SRF-I"}),
+        ("_numerics.scaling", {"SRF-I", "NN-1"}),
+        ("baselines.networks", {"NN-1"}),
+        ("study.metrics", {"SRF-I", "NN-1", "Random Forest"}),
+        ("adaptive", set()),
+        ("study", set()),
+        ("study.paper.plots", set()),
+        ("study.paper.methods", set()),
     ],
 )
-def test_an_edit_invalidates_what_it_can_affect(tmp_path, file, addition, changed):
-    copy = tmp_path / "srfstudy"
-    shutil.copytree(Path(srfstudy.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])
+def test_an_edit_invalidates_what_it_can_affect(monkeypatch, module, changed):
+    def digest(name):
+        method, modules = methods.METHODS[name], set()
+        describe([replicate, method.estimator(), method.probe, SMALL], modules)
+        return code_of(modules)[0]
 
-    def digests():
-        command = [sys.executable, "-c", DIGESTS]
-        return json.loads(subprocess.check_output(command, cwd=tmp_path, env=os.environ))
+    def read_edited(name, *file):
+        digest, imports = read(name, *file)
+        edited = name == f"srfstudy.{module}" or (module == "adaptive" and module in name)
+        return digest + "edited" * edited, imports
 
-    before = digests()
-    (copy / file).write_text(f"{(copy / file).read_text()}\n{addition}\n")
-    assert {name for name, digest in digests().items() if digest != before[name]} == changed
+    read = fingerprint._read
+    before = {name: digest(name) for name in ["SRF-I", "NN-1", "Random Forest"]}
+    monkeypatch.setattr(fingerprint, "_read", read_edited)
+    assert {name for name in before if digest(name) != before[name]} == changed
+
+
+def test_a_digest_sees_code_but_no_comment_and_follows_a_public_name_to_its_home(tmp_path):
+    def read(text):
+        (tmp_path / "mine.py").write_text(text)
+        return fingerprint._read.__wrapped__("mine", tmp_path / "mine.py", 0)
+
+    assert read("x = 1") == read('"""Words."""\nx = 1  # More.') != read("x = 2")
+    assert read("from srfstudy.datasets import simulate")[1] == ["srfstudy.datasets.simulations"]
