@@ -12,6 +12,7 @@ from math import erf, sqrt
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.jit import compiled
 from srfstudy.srf.binned import local_linear
 
 Curves = Callable[[Matrix], Matrix]
@@ -27,8 +28,27 @@ class Steps:
 
     def __call__(self, projections: Matrix) -> Matrix:
         """The level of row j's step function at row j of `projections`."""
-        rows = zip(self.edges, self.levels, projections, strict=True)
-        return np.array([levels[np.searchsorted(edges, at)] for edges, levels, at in rows])
+        return _look_up(self.edges, self.levels, projections)
+
+
+@compiled
+def _look_up(edges: Matrix, levels: Matrix, projections: Matrix) -> Matrix:
+    # `np.searchsorted` for each row, with all its points halving their ranges in step: one at a
+    # time, each comparison would wait for the one before.
+    values = np.empty(projections.shape)
+    starts = np.empty(projections.shape[1], np.uint32)
+    for j in range(len(projections)):
+        starts[:] = 0
+        size = levels.shape[1]
+        while size > 1:
+            half = np.uint32(size // 2)
+            last_edges = edges[j, half - 1 :]
+            for i in range(len(starts)):
+                starts[i] += half * np.uint32(last_edges[starts[i]] < projections[j, i])
+            size -= half
+        for i in range(len(starts)):
+            values[j, i] = levels[j, starts[i]]
+    return values
 
 
 def n_neighbours(n_samples: int, bandwidth: float) -> int:
