@@ -62,10 +62,8 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X, shape (n_samples, n_features), and the numeric target y."""
         inputs, target = self._prepare(X, y)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        self.directions_ = draw_directions(self.n_directions, inputs.shape[1], rng)
+        self.directions_, held_out, rng = self._draw(inputs, target)
         blocks = np.array_split(self.directions_, self.n_blocks if self.layers == 2 else 1)
-        held_out = held_out_masks(inputs, target, rng)
 
         smoother, stand_in, bandwidths = self._feature_rule()
         ridge = None if isinstance(self.ridge, str) else float(self.ridge)
@@ -155,6 +153,12 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         )
         self._level = level_and_unit(target)[0] if self.fit_intercept else 0.0
         return np.ascontiguousarray(self._scale(inputs), dtype=np.float32), target - self._level
+
+    def _draw(self, inputs: Matrix, target: Vector) -> tuple[Matrix, Matrix, np.random.Generator]:
+        """The directions, the folds' masks, and the generator that drew them."""
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        directions = draw_directions(self.n_directions, inputs.shape[1], rng)
+        return directions, held_out_masks(inputs, target, rng), rng
 
     def _checked(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self, "weights_")

@@ -8,6 +8,8 @@ _HOMES = {
     "number": "run",
     "span": "run",
     "listing": "run",
+    "table_html": "run",
+    "PREVIEW": "run",
     "Task": "tasks",
     "compare": "experiment",
     "Entrant": "experiment",

@@ -4,6 +4,9 @@ from srfstudy._numerics.lazy import lazy_names
 
 _HOMES = {
     "Simulation": "problems",
+    "PrintedSimulation": "printed",
+    "PrintedTable": "printed",
+    "RidgeSweep": "printed",
     "METHODS": "methods",
     "PAPER_METHODS": "methods",
     "IN_SAMPLE": "methods",
@@ -23,6 +26,15 @@ _HOMES = {
     "colour_of": "plots",
     "draw_boxes": "plots",
     "error_boxes": "plots",
+    "Claim": "verdicts",
+    "Comparison": "verdicts",
+    "Measure": "verdicts",
+    "corrected_alpha": "verdicts",
+    "all_claims": "claims",
+    "OUR_CHECK": "claims",
+    "as_published": "judging",
+    "find_results": "judging",
+    "judge": "judging",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_names(__name__, _HOMES)

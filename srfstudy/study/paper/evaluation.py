@@ -10,11 +10,9 @@ import pandas as pd
 from srfstudy.datasets.real import Dataset, DatasetUnavailable, load_dataset
 from srfstudy.study.experiment import Entrant, compare
 from srfstudy.study.paper.methods import METHODS, Method
-from srfstudy.study.paper.problems import TableSplits
+from srfstudy.study.paper.problems import Z_SCORED, TableSplits
 from srfstudy.study.replication import Problem
 from srfstudy.study.run import Run, listing
-
-Z_SCORED = ("mpg", "song")
 
 
 def evaluate(

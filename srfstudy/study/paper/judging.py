@@ -14,7 +14,10 @@ from srfstudy.study.intervals import Estimate
 from srfstudy.study.paper.methods import IN_SAMPLE
 from srfstudy.study.paper.published import METRICS, published_errors
 from srfstudy.study.paper.verdicts import (
+    FAILS,
+    HOLDS,
     NOT_RUN,
+    UNDECIDED,
     Claim,
     Comparison,
     Measure,
@@ -31,6 +34,7 @@ FILES = (
     "real_data",
     "variable_rankings",
 )
+AS_PUBLISHED = "as_published_"  # Before a file's name: the same experiment, with nothing tuned.
 ROUNDING = 0.005  # The paper prints two decimals.
 NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
 
@@ -40,7 +44,7 @@ def _in_sample(measure: Measure) -> Measure:
 
 
 def _variance(measure: Measure) -> Measure:
-    on_b = measure.where.get("model") == "b"
+    on_b = measure.file == "simulations" and measure.where.get("model") == "b"
     return replace(measure, file="simulations_variance") if on_b else measure
 
 
@@ -51,8 +55,21 @@ READINGS: dict[str, Callable[[Measure], Measure]] = {
 }
 
 
-def find_results(chosen: str, settings: Settings) -> tuple[Results, str]:
-    """The results in the `chosen` folder, else this run's, else the committed run's; and which."""
+def as_published(claim: Claim) -> Claim:
+    """The same claim, about the results of the paper's printed protocol."""
+
+    def untuned(measure: Measure) -> Measure:
+        where = {key: value for key, value in measure.where.items() if key != "split"}
+        return replace(measure, file=AS_PUBLISHED + measure.file, where=where)
+
+    return _reworded(claim, untuned)
+
+
+def find_results(chosen: str, settings: Settings, also: Sequence[str] = ()) -> tuple[Results, str]:
+    """The results in the `chosen` folder, else this run's, else the committed run's; and which.
+
+    They are the tuned contest's files, and those whose names match a pattern in `also`.
+    """
     folders = {
         "this run": Path(settings.earlier_results or settings.results),
         "the committed full-size run": COMMITTED_RESULTS,
@@ -60,8 +77,8 @@ def find_results(chosen: str, settings: Settings) -> tuple[Results, str]:
     if chosen:
         folders = {f"the folder {chosen}": Path(chosen)}
     for origin, folder in folders.items():
-        files = {name: folder / f"{name}.csv" for name in FILES}
-        if results := {name: pd.read_csv(file) for name, file in files.items() if file.is_file()}:
+        files = [file for pattern in (*FILES, *also) for file in folder.glob(f"{pattern}.csv")]
+        if results := {file.stem: pd.read_csv(file) for file in files}:
             return results, origin
     raise FileNotFoundError(
         f"There are no results such as simulations.csv in {' or '.join(folders)}. "
@@ -89,7 +106,10 @@ def _own_tables(comparison: Comparison) -> tuple[float, bool | None]:
 
 
 def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each claim, with the comparison that decides it; and a row for each comparison."""
+    """A row for each claim, with the comparison that decides it; and a row for each comparison.
+
+    The claims share one 5% chance of a wrong verdict.
+    """
     alpha, _ = corrected_alpha(claims)
     summaries, details = [], []
     for claim in claims:
@@ -113,6 +133,7 @@ def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.D
                 **{name: _reread(claim, way, results, alpha) for name, way in READINGS.items()},
                 "caveat": claim.caveat,
                 "headline": claim.headline,
+                **_outlook(claim, rows, results, alpha),
             }
         )
         details.append(rows.drop(columns="margin").assign(claim=claim.key))
@@ -137,8 +158,32 @@ def _compare(comparison: Comparison, results: Results, alpha: float) -> dict[str
     }
 
 
+def _outlook(claim: Claim, rows: pd.DataFrame, results: Results, alpha: float) -> dict[str, object]:
+    """For an undecided claim: the replications that would decide it, and which way it leans.
+
+    One ratio is enough if it leans the decisive way; otherwise all must be decided.
+    """
+    outlook = {"replications": np.nan, "replications_needed": np.nan, "leans": ""}
+    if claim.verdict(rows["verdict"]) != UNDECIDED:
+        return outlook
+    leanings = np.where(rows["margin"] > 0, HOLDS, FAILS)
+    leans = claim.verdict(leanings)
+    forecasts = [
+        comparison.forecast(results, alpha)
+        for comparison, leaning in zip(claim.comparisons, leanings, strict=True)
+        if leaning == leans
+    ]
+    choose = min if (leans == HOLDS) == claim.any_of else max
+    return dict(zip(outlook, (*choose(forecasts, key=lambda pair: pair[1]), leans), strict=True))
+
+
+def _reworded(claim: Claim, way: Callable[[Measure], Measure]) -> Claim:
+    comparisons = [replace(c, top=way(c.top), bottom=way(c.bottom)) for c in claim.comparisons]
+    return replace(claim, comparisons=comparisons)
+
+
 def _reread(claim: Claim, way: Callable[[Measure], Measure], results: Results, alpha: float) -> str:
-    reread = [replace(c, top=way(c.top), bottom=way(c.bottom)) for c in claim.comparisons]
+    reread = _reworded(claim, way).comparisons
     if reread == claim.comparisons:
         return ""
     verdict = claim.verdict(c.verdict(c.estimate(results, alpha)) for c in reread)

@@ -11,6 +11,7 @@ from srfstudy.datasets.simulations import simulate
 from srfstudy.study.replication import Problem, Split
 
 TEST_SHARE = 0.2
+Z_SCORED = ("mpg", "song")
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy.study.intervals import Estimate, paired_ratio
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = "holds", "does not hold", "undecided at this size", "not run"
 ALPHA = 0.05
+MOST_REPLICATIONS = 10**6
 
 Results = Mapping[str, pd.DataFrame]
 
@@ -66,11 +68,29 @@ class Comparison:
 
     def estimate(self, results: Results, alpha: float) -> Estimate | None:
         """The ratio with its interval; None if the two sides share no replication."""
-        top, bottom = self.top.read(results).align(self.bottom.read(results), "inner", axis=0)
+        top, bottom = self._paired(results)
         if top.empty:
             return None
         overlap = top["overlap"].mean()
         return paired_ratio(top["value"], bottom["value"], alpha=alpha, overlap=overlap)
+
+    def forecast(self, results: Results, alpha: float) -> tuple[int, float]:
+        """The replications at hand, and how many would decide it if its estimates stayed put.
+
+        That is infinite if a million would not, as when the overlap of a table's splits alone
+        keeps the interval too wide. It is NaN if there are too few to have a spread.
+        """
+        top, bottom = self._paired(results)
+        if len(top) < 2:
+            return len(top), np.nan
+        logs = np.log(top["value"] / bottom["value"])
+        counts = np.unique(np.geomspace(len(logs), MOST_REPLICATIONS, 1000).round())
+        errors = logs.std() * np.sqrt(1 / counts + top["overlap"].mean())
+        enough = stats.t.isf(alpha / 2, counts - 1) * errors < abs(self.margin(np.exp(logs.mean())))
+        return len(logs), float(counts[enough].min(initial=np.inf))
+
+    def _paired(self, results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return self.top.read(results).align(self.bottom.read(results), "inner", axis=0)
 
     def verdict(self, estimate: Estimate | None) -> str:
         """Where the interval lies against the stated range."""

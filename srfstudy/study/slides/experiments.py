@@ -60,9 +60,13 @@ class Experiments:
         """Every entry of `SETTINGS`."""
         return self._approximate(self._ours(SETTINGS), functions)
 
-    def convergence(self, functions: Collection[str], counts: Iterable[int]) -> pd.DataFrame:
-        """The error at each of these numbers of frequencies."""
-        methods = [PLAIN, BY_INPUT, WEIGHTED]
+    def convergence(
+        self,
+        functions: Collection[str],
+        counts: Iterable[int],
+        methods: Collection[str] = (PLAIN, BY_INPUT, WEIGHTED),
+    ) -> pd.DataFrame:
+        """The error of these entries of `SETTINGS` at each of these numbers of frequencies."""
         frames = [self._approximate(self._ours(methods, k), functions) for k in counts]
         return pd.concat(frames, ignore_index=True)
 

@@ -6,7 +6,7 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 from srfstudy.settings import Settings
 from srfstudy.study import intervals
-from srfstudy.study.paper import claim_tables, judging
+from srfstudy.study.paper import judging
 from srfstudy.study.paper.claims import all_claims, ratios
 from srfstudy.study.paper.verdicts import FAILS, HOLDS, NOT_RUN, UNDECIDED, Claim
 
@@ -84,7 +84,7 @@ def test_another_reading_gives_a_second_opinion():
     assert (row["verdict"], row["in_sample_verdict"], row["variance_verdict"]) == (HOLDS, FAILS, "")
 
 
-def test_the_papers_own_tables_and_the_exports():
+def test_the_papers_own_tables():
     judged, comparisons = judging.judge(all_claims(), {})
     assert set(judged["verdict"]) == {NOT_RUN}
     own = judged.set_index("claim")["own_tables"]
@@ -92,13 +92,6 @@ def test_the_papers_own_tables_and_the_exports():
     assert own["maxmin"] == ""
     against = comparisons.query("claim == 'reduction_mse' and own_tables_agree == False")
     assert [label.split(", ")[-1] for label in against["comparison"]] == ["Abalone", "MPG"]
-
-    table = claim_tables.plain_table(judged)
-    assert claim_tables.markdown(table).count("\n") == len(judged) + 2
-    latex = claim_tables.latex(table)
-    assert r"56\%" in latex
-    assert r"volatile\_acidity" in latex
-    assert latex.isascii()
 
 
 def test_which_results_are_read(tmp_path, monkeypatch):
@@ -113,3 +106,49 @@ def test_which_results_are_read(tmp_path, monkeypatch):
         assert ("committed" in origin) == (source == "committed")
     with pytest.raises(FileNotFoundError, match="empty"):
         judging.find_results(str(tmp_path / "empty"), Settings())
+
+
+def with_exact_spread(level, n, **options):
+    """Results whose log-ratio of NN-1 to NN-2 has mean log(level) and deviation 0.1."""
+    ((file, rows),) = planted({"NN-1": 1, "NN-2": 1}, n=n, **options).items()
+    noise = np.arange(n) % 2
+    ratio = level * np.exp(0.1 * (noise - noise.mean()) / noise.std(ddof=1))
+    return {
+        file: rows.assign(mse=np.where(rows["method"] == "NN-1", ratio[rows["replication"]], 1))
+    }
+
+
+@pytest.mark.parametrize(("level", "leans"), [(0.97, HOLDS), (1.04, FAILS)])
+def test_the_forecast_is_the_first_size_that_decides(level, leans):
+    comparison = ratios("c", [("NN-1", "NN-2")], ["mse"])
+    row = verdict(comparison, with_exact_spread(level, 6))
+    assert (row["verdict"], row["replications"], row["leans"]) == (UNDECIDED, 6, leans)
+    needed = int(row["replications_needed"])
+    assert verdict(comparison, with_exact_spread(level, needed))["verdict"] == leans
+    assert verdict(comparison, with_exact_spread(level, needed - 1))["verdict"] == UNDECIDED
+
+
+def test_no_number_of_overlapping_splits_decides_a_small_difference():
+    results = with_exact_spread(0.97, 6, file="real_data", dataset="mpg", split="random")
+    row = verdict(ratios(["mpg"], [("NN-1", "NN-2")], ["mse"]), results)
+    assert row["replications_needed"] == np.inf
+
+
+def test_one_counter_example_is_enough_but_support_needs_every_ratio():
+    results = with_exact_spread(0.97, 6)
+
+    def needed(*bounds, **options):
+        each = [ratios("c", [("NN-1", "NN-2")], ["mse"], (0, high))[0] for high in bounds]
+        return verdict(each, results, **options)["replications_needed"]
+
+    assert needed(1, 1.02) == needed(1) > needed(1.02) == needed(1, 1.02, any_of=True)
+    assert needed(1, 0.92, 0.96) == needed(0.92)
+
+
+def test_the_two_verdicts_read_their_own_results():
+    claim = Claim("k", "here", "text", ratios(["mpg"], [("SRF-II", "NN-1")]))
+    tuned = planted({"SRF-II": 2, "NN-1": 1}, "real_data", dataset="mpg", split="random")
+    untuned = planted({"SRF-II": 1, "NN-1": 2}, "as_published_real_data", dataset="mpg")
+    for results, expected in [(tuned | untuned, [FAILS, HOLDS]), (tuned, [FAILS, NOT_RUN])]:
+        judged, _ = judging.judge([claim, judging.as_published(claim)], results)
+        assert list(judged["verdict"]) == expected

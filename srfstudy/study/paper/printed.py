@@ -1,0 +1,186 @@
+"""The paper's printed protocol, with the settings that it leaves out as arguments."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.datasets.real import Dataset
+from srfstudy.datasets.sources import find_table
+from srfstudy.srf.ridge_path import predict_along_ridges
+from srfstudy.study.metrics import mse, scaled_mse
+from srfstudy.study.paper.problems import TEST_SHARE, Z_SCORED, Simulation
+from srfstudy.study.replication import Problem, Row, Split
+
+TEST_ROWS = 100
+# The paper drops "5% - 10% outliers": the shares of its test sets, or of each one's rows.
+TRIMMINGS = {
+    "none": (0.0, 0.0),
+    "5% of sets": (0.05, 0.0),
+    "10% of sets": (0.1, 0.0),
+    "5% of rows": (0.0, 0.05),
+    "10% of rows": (0.0, 0.1),
+}
+PRINTED_ROWS = {"abalone": 800, "boston": 478, "wine": 1000}  # It uses all of the other two.
+_CHOICES = {
+    "rows": ("first", "sample"),
+    "order": ("file", "shuffled"),
+    "scaling": ("printed", "z-scores"),
+}
+
+
+class RidgeSweep(BaseEstimator):
+    """An untuned `SRFRegressor` or `ReLURegressor` with one and two layers, at each of `ridges`.
+
+    The fits share their projections, curves and Gram matrices. The printed problems score each.
+    """
+
+    def __init__(self, model: Any, ridges: Sequence[float]) -> None:
+        self.model = model
+        self.ridges = ridges
+
+    def fit(self, X: Matrix, y: Vector) -> Self:
+        """Keep the rows; the work is done in `predict`."""
+        self.rows_ = X, y
+        return self
+
+    def predict(self, X: Matrix) -> Matrix:
+        """Predictions, shape (2, n_ridges, n_samples), for one layer and then two."""
+        return predict_along_ridges(self.model, *self.rows_, X, np.array(self.ridges))
+
+
+@dataclass(frozen=True)
+class PrintedSimulation(Problem):
+    """A `Simulation` whose fit is scored on several test sets of the paper's 100 rows.
+
+    Parameters
+    ----------
+    simulation : Simulation
+        Its ``n_test`` is a multiple of 100. The score is the mean over those sets.
+    stage : str
+        A label. Each stage draws its own data.
+    trimming : str, optional
+        One of `TRIMMINGS`. By default each gets its own columns, such as ``"mse, 5% of rows"``.
+    """
+
+    simulation: Simulation
+    stage: str
+    trimming: str | None = None
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The simulation's, and the stage."""
+        return self.simulation.labels | {"stage": self.stage}
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """Fresh training and test rows."""
+        return self.simulation.draw(rng)
+
+    def assess(self, model: BaseEstimator, split: Split) -> list[Row]:
+        """The errors of each of the model's fits."""
+
+        def scores(predicted: Vector) -> Row:
+            sets = split.y_test.reshape(-1, TEST_ROWS), predicted.reshape(-1, TEST_ROWS)
+            if self.trimming:
+                return trimmed_scores(*sets, self.trimming)
+            return {
+                f"{metric}, {trimming}": value
+                for trimming in TRIMMINGS
+                for metric, value in trimmed_scores(*sets, trimming).items()
+            }
+
+        return [labels | scores(predicted) for labels, predicted in _predictions(model, split)]
+
+
+@dataclass(frozen=True, eq=False)
+class PrintedTable(Problem):
+    """An 80/20 split of a real table.
+
+    Parameters
+    ----------
+    data : Dataset
+    stage : str
+        A label. Each stage draws its own splits and seeds.
+    rows : {"first", "sample"}
+        The first rows of the file, as many as the paper states, or this study's usual rows.
+    order : {"file", "shuffled"}
+        Test on the last fifth in every replication, or on a new random fifth.
+    scaling : {"printed", "z-scores"}
+        Scale the inputs as the paper says, or standardise them in all five sets.
+    max_rows : int, default=0
+        If positive, keep only that many rows.
+    """
+
+    data: Dataset
+    stage: str
+    rows: str
+    order: str
+    scaling: str
+    max_rows: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The data set, the reading and the stage."""
+        choices = {name: getattr(self, name) for name in _CHOICES}
+        return {"dataset": self.data.name, **choices, "stage": self.stage}
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """One split, scaled on its training rows alone."""
+        name, X, y = self.data.name, self.data.X, self.data.y
+        if self.rows == "first" and name in PRINTED_ROWS:
+            table = find_table(name)[0].head(PRINTED_ROWS[name])
+            X, y = table[X.columns], table[y.name]
+        X, y = (part.to_numpy()[: self.max_rows or None] for part in (X, y))
+        order = rng.permutation(len(y)) if self.order == "shuffled" else np.arange(len(y))
+        test = order >= len(y) - round(TEST_SHARE * len(y))
+        z_scores = name in Z_SCORED or self.scaling == "z-scores"
+        X = (StandardScaler() if z_scores else MinMaxScaler()).fit(X[~test]).transform(X)
+        if name in Z_SCORED:
+            y = (y - y[~test].mean()) / y[~test].std()
+        return Split(X[~test], y[~test], X[test], y[test])
+
+    def assess(self, model: BaseEstimator, split: Split) -> list[Row]:
+        """The errors of each of the model's fits."""
+        y, sizes = split.y_test, {"n_train": len(split.y_train), "n_test": len(split.y_test)}
+        return [
+            labels | {"mse": mse(y, predicted), "scaled_mse": scaled_mse(y, predicted)} | sizes
+            for labels, predicted in _predictions(model, split)
+        ]
+
+
+def trimmed_scores(y: Matrix, predicted: Matrix, trimming: str) -> Row:
+    """The paper's two errors, averaged over test sets (the rows of `y`), without the outliers."""
+
+    def mean_of_best(errors: Matrix, dropped: float) -> Any:
+        size = errors.shape[-1]
+        return np.sort(errors)[..., : size - int(dropped * size)].mean(axis=-1)
+
+    sets, rows = TRIMMINGS[trimming]
+    squared = mean_of_best((predicted - y) ** 2, rows)
+    scaled = 2 * np.sqrt(mean_of_best((predicted / y - 1) ** 2, rows))
+    return {"mse": mean_of_best(squared, sets), "scaled_mse": mean_of_best(scaled, sets)}
+
+
+def _predictions(model: BaseEstimator, split: Split) -> list[tuple[Row, Vector]]:
+    with warnings.catch_warnings():
+        # A default network stops after its 200 epochs, converged or not.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        predicted = model.fit(split.X_train, split.y_train).predict(split.X_test)
+    if not isinstance(model, RidgeSweep):
+        return [({}, predicted)]
+    return [
+        ({"layers": layers, "ridge": ridge}, values)
+        for layers, path in enumerate(predicted, start=1)
+        for ridge, values in zip(model.ridges, path, strict=True)
+    ]
