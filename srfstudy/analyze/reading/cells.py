@@ -20,7 +20,7 @@ from srfstudy.analyze.reading.text import Cell, as_text, tidy
 from srfstudy.analyze.request import Request, TableError, quote
 
 _TOTAL = re.compile(r"((grand|overall) )?totals?( \(.*\))?:?|sum:?", re.IGNORECASE)
-_AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(average|avg|mean|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
 _FIGURE = re.compile(r"\W{0,4}\d(?!/[^\W\d])")  # A number or a date starts so; 1/s does not.
 
 
@@ -99,20 +99,23 @@ def _not_data(
     for number, row in reversed(body[1:][-HEADER_ROWS:]):
         place, first = next((i, as_text(cell)) for i, cell in enumerate(row) if cell != "")
         others = [other[place] for n, other in body[:1000] if n != number and len(other) > place]
-        if first in labels or first in others or _is_figure(first) or is_gap(first):
+        is_value = _is_figure(first) and (len(row) >= len(named) or " " not in first)
+        if first in labels or first in others or is_value or is_gap(first):
             break
         n_filled = len(row) - row.count("")
         is_odd = n_filled < len(named) or any(map(_is_figure, others[:1]))
         is_sentence = len(row) < len(named) or re.search("[ :]", first)
         is_remark = n_filled == 1 < len(named) and place <= named[0] and is_sentence
-        if not (_TOTAL.fullmatch(first) or (_AVERAGE.fullmatch(first) and is_odd) or is_remark):
+        if not (_TOTAL.fullmatch(first) or (_STATISTIC.fullmatch(first) and is_odd) or is_remark):
             break
         below.add(number)
     repeats = {number for number, row in body if row == header and len(named) > 1}
+    comments = {n for n, row in body if len(row) < len(named) and as_text(row[0]).startswith("# ")}
     has_units = len(body) > 3 and _holds_units(body[0][1], body[1:HEADER_ROWS], labels)
     return {
         "a repeat of the header": repeats,
-        "units": {body[0][0]} - repeats if has_units else set(),
+        "a comment": comments - below,
+        "units": {body[0][0]} - repeats - comments if has_units else set(),
         "totals or notes below the data": below,
     }
 

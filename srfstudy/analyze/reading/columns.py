@@ -22,7 +22,6 @@ Kind = Literal["number", "date", "boolean", "category"]
 
 _FEW_LEVELS = 5
 _SAMPLE = 2000  # The distinct cells that decide a column's kind.
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|day|timestamp)($|[\W_]))|[a-z]Date")
 _BAND = re.compile(
     r"([<>≤≥]=?|under|over|up to|less than|more than) ?\W?\d.*"
     r"|\W?\d[\d.,]* ?(\+|(-|\u2013|to) ?\W?\d|or |and |more).*",
@@ -103,7 +102,7 @@ class Columns:
         is_numeric = len(parts) == len(counts)
         if not (is_quantity and is_numeric):
             texts = pd.Series(list(map(as_text, counts)), dtype=object)
-            formats = [*self._request.date_format, *[dates.SERIAL] * bool(_DATE_NAME.search(name))]
+            formats = [*self._request.date_format, *dates.likely_formats(name, texts)]
             if any(dates.by_format(texts, form).notna().all() for form in formats):
                 return "date"
             if is_numeric:  # 20240131
@@ -112,10 +111,12 @@ class Columns:
             elif mostly(lambda cell: cell not in parts and dates.fields(as_text(cell))):
                 return "date"
         repeats = len(counts) <= min(MAX_LEVELS, counts.total() / 2)
-        others = [as_text(cell) for cell in counts if cell not in parts]
-        if others and repeats and all(map(_BAND.fullmatch, others)) and len(parts) <= 10:
-            return "category"  # 0, 1, 2, 3+
         lettered = {unit for _, unit in parts.values() if not _is_symbol(unit)}
+        bare = [cell for cell, (_, unit) in parts.items() if unit not in lettered]
+        are_bands = all(cell in parts or _BAND.fullmatch(as_text(cell)) for cell in counts)
+        is_mixed = not is_numeric or (bare and lettered)
+        if repeats and are_bands and is_mixed and len(bare) <= 10:
+            return "category"  # 0, 1, 2, 3+ or 3, 4a, 4b
         if mostly(lambda cell: cell in parts and parts[cell][1] not in lettered):
             return "number"
         # 2WD and 4WD are labels, as are 1Story and 1.5Fin.
@@ -197,7 +198,7 @@ class Columns:
         if gaps:
             self._note(name, f"{quote(gaps[0])} is read as missing.")
         if unread := [cell for cell, bad in zip(cells, pd.isna(values), strict=True) if bad]:
-            more = f" (nor are {len(unread) - 1:,} other values)" if len(unread) > 1 else ""
+            more = f" (nor are {len(unread) - 1:,} more)" if len(unread) > 1 else ""
             advice = self._advice(name, kind, unread)
             self._refuse(name, unread[0], f"is not a {kind}{more}. {advice}{otherwise}")
         dtype = float if kind == "number" else "datetime64[us]"
@@ -206,6 +207,9 @@ class Columns:
     def _numbers(
         self, name: str, cells: list[Cell], trained: ColumnType | None
     ) -> tuple[ColumnType, list[float]]:
+        stated, is_plain = self._request.decimal_mark, not (trained and trained.unit)
+        if stated != "," and is_plain and (plain := numbers.read_plain(cells)):
+            return ColumnType("number", decimal=".", is_fraction=max(map(abs, plain)) <= 1), plain
         parts = [numbers.split(cell) for cell in cells]
         found = {cell: part for cell, part in zip(cells, parts, strict=True) if part}
         decimal = self._decimal(name, {c: digits for c, (digits, _) in found.items()}, trained)
@@ -287,17 +291,17 @@ class Columns:
             *self._request.date_format,
             *filter(None, [trained.date_format if trained else ""]),
         ]
-        for date_format in [*stated, dates.SERIAL] if cells else ():
+        for date_format in [*stated, dates.SERIAL, dates.MONTH_YEAR] if cells else ():
             if (times := dates.by_format(texts, date_format)).notna().all():
                 self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}.")
                 return ColumnType("date", date_format), times.tolist()
-        readings = dates.readings(texts)
         hints = [*map(dates.order_of, stated), *([trained.order] if trained else [])]
-        order = next((hint for hint in hints if hint in readings), next(iter(readings)))
+        readings = dates.readings(texts, hints)
+        order, *rivals = readings
         times = readings[order]
         if times.hasnans or times.empty:
             return ColumnType("date"), times.tolist()
-        for rival in readings if order not in hints else ():
+        for rival in rivals:
             if len(unclear := texts[readings[rival] != times]):
                 one, other = (dates.format_of(unclear.iloc[0], o) for o in (order, rival))
                 self._refuse(

@@ -8,20 +8,23 @@ from srfstudy.analyze.request import TableError, quote
 
 ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 SERIAL = "serial"  # The format of a spreadsheet's count of days.
+MONTH_YEAR = "%b-%y"  # How a spreadsheet shows a month.
 
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|day|timestamp)($|[\W_]))|[a-z]Date")
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), start=1) for n in (3, 4, 9)}
 _NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
 _DAY = r"(?P<d>\d\d?)(st|nd|rd|th|\.)?"
 _YEAR, _LONG_YEAR = r"(?P<y>\d\d|\d{4})", r"(?P<y>[12]\d{3})"
 _WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIME = r"((T|,? |:| at )(?P<time>\d\d?(:\d\d|\d{4}| ?[ap]m).*))?"
+_TIME = r"((T|,? |:| at )(?P<time>\d\d?([:.]\d\d|\d{4}| ?[ap]m).*|(?<=T)\d\d))?"
 _SPELLINGS = [
     re.compile(_WEEKDAY + spelling + _TIME, re.IGNORECASE)
     for spelling in (
         r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)",
         r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?" + _YEAR,
         rf"{_DAY}[-/ ]?(of )?{_NAME}[-/ ,]*{_YEAR}",
+        rf"{_NAME} {_DAY} (?P<clock>\d\d:\d\d.*) {_LONG_YEAR}",
         rf"{_NAME}[-/ ]?{_DAY}[-/ ,]+{_YEAR}",
         rf"{_LONG_YEAR}[-/ ]{_NAME}([-/ ]{_DAY})?",
         rf"{_NAME}[-/ ,]*{_LONG_YEAR}",
@@ -39,6 +42,17 @@ def fields(text: str) -> dict[str, str] | None:
     """The named parts of a date, or None if the text is not spelled like one."""
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     return found and {name: part for name, part in found.groupdict().items() if part}
+
+
+def likely_formats(name: str, texts: pd.Series) -> list[str]:
+    """Formats with a second reading that the column's name or its distinct values rule out."""
+    formats = [SERIAL] if _DATE_NAME.search(name) else []
+    if len(texts) > 2 and texts.iloc[0][:3].casefold() in _MONTHS:
+        months = by_format(texts, MONTH_YEAR).dt.to_period("M")
+        # May-16 may be a day, but not in a run of months.
+        if not months.hasnans and (months.max() - months.min()).n < len(months):
+            formats.append(MONTH_YEAR)
+    return formats
 
 
 def by_order(texts: pd.Series, order: str) -> pd.Series:
@@ -59,14 +73,19 @@ def by_format(texts: pd.Series, date_format: str) -> pd.Series:
     return times.dt.tz_localize(None).dt.as_unit("us")
 
 
-def readings(texts: pd.Series) -> dict[str, pd.Series]:
-    """The times under each order that reads the most dates. The key is "" if no order matters."""
+def readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
+    """The times under each order that reads the most dates, or under the first hint that does.
+
+    The key is "" if no order matters.
+    """
     unordered = [parts for parts in map(fields, texts) if parts and "first" in parts]
     if not unordered:
         return {"": by_order(texts, "")}
     times = {order: by_order(texts, order) for order in ORDERS}
     most = max(read.count() for read in times.values())
     times = {order: read for order, read in times.items() if read.count() == most}
+    if hint := next((hint for hint in hints if hint in times), ""):
+        return {hint: times[hint]}
     spans = {order: read.max() - read.min() for order, read in times.items()}
     # Nearly every 31/01/24 could be a day in 2031. That is a rival only if it is more compact.
     if any(spans[order] <= spans["ymd"] for order in spans if order != "ymd" and "ymd" in spans):
@@ -102,4 +121,7 @@ def _year_first(text: str, order: str) -> str | None:
         month = int(parts["m"]) if "m" in parts else 3 * int(parts["quarter"]) - 2
     if not (1 <= month <= 12 and day):  # pandas would swap the two.
         return None
-    return f"{year:04}-{month:02}-{day:02} {parts.get('time', '')}".rstrip()
+    time = parts.get("time", parts.get("clock", ""))
+    if time[1:3].count("."):  # 10.30
+        time = time.replace(".", ":", 2)
+    return f"{year:04}-{month:02}-{day:02} {time}".rstrip()

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +109,7 @@ def _delimited(path: Path, request: Request, wanted: Collection[str], usual_sep:
         separator = request.separator or (stated and stated[1])
         grid = Grid(separator=separator or _separator(head[request.skip_rows :], wanted, usual_sep))
         file.seek(0)
-        grid.extend(_records(file, grid.separator))
+        grid.extend(_records(file, grid.separator, request.skip_rows))
     if stated and not request.skip_rows:
         del grid.rows[0]
         grid.notes.append(f"Row 1 names the separator, {stated[1]!r}, and is skipped.")
@@ -134,16 +134,19 @@ def _separator(lines: list[str], wanted: Collection[str], usual_sep: str) -> str
     return dialect.delimiter or ","
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    number = 0
-    try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        for number, row in enumerate(reader, start=1):
-            yield number, list(map(tidy, row))
-    except csv.Error as error:
-        raise TableError(
-            f"row {number + 1} is not valid CSV ({error}). Correct its quotes, or give --sep."
-        ) from None
+def _records(lines: Iterable[str], separator: str, skip_rows: int) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    for number in count(1):
+        try:
+            yield number, list(map(tidy, next(reader)))
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if number > skip_rows:
+                raise TableError(
+                    f"row {number} is not valid CSV ({error}). Correct its quotes, or give --sep, "
+                    "or --skip-rows for a title."
+                ) from None
 
 
 def _workbook(path: Path, name: str, wanted: Collection[str]) -> Grid:

@@ -53,7 +53,8 @@ def is_repeated_identifier(values: pd.Series) -> bool:
     # Numbered one after another, each with its rows together, and not years.
     in_runs = (values != values.shift()).sum() == n_distinct
     is_dense = values.max() - values.min() < 1.2 * n_distinct
-    return bool(n_distinct >= 10 and in_runs and is_dense and not values.between(1900, 2100).all())
+    are_years = "year" in name.casefold() or values.between(1900, 2100).all()
+    return bool(n_distinct >= 10 and in_runs and is_dense and not are_years)
 
 
 def near_twins(labels: pd.Series) -> tuple[str, str] | None:

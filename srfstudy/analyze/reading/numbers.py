@@ -35,6 +35,15 @@ _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\uff0d\uff0b\uff0e\uff0c\uff05\u2019", "---+.,%'")
 
 
+def read_plain(cells: list[Cell]) -> list[float]:
+    """The values of a column that a program wrote, with decimal points; else none. A fast path."""
+    texts = [cell for cell in cells if isinstance(cell, str) and _PLAIN.fullmatch(cell)]
+    if len(texts) < len(cells) or decimal_marks(texts) != ".":
+        return []
+    values = list(map(float, texts))
+    return values if all(map(math.isfinite, values)) else []
+
+
 def split(cell: Cell) -> tuple[Cell, str] | None:
     """A number's signed digits, or its value if that is plain, and its unit; None for no number."""
     if not isinstance(cell, str):
@@ -55,7 +64,8 @@ def split(cell: Cell) -> tuple[Cell, str] | None:
     digits = "-" * (signs in {"-", "()"}) + parts["digits"].lower().replace("d", "e")
     if signs not in {"", "+", "-", "()"} or not decimal_marks([digits]):
         return None
-    return digits, (parts["before"] or "") + (parts["after"] or "")
+    unit = (parts["before"] or "") + (parts["after"] or "")
+    return digits, unit.removesuffix("s") if len(unit) > 3 and unit.isalpha() else unit
 
 
 def decimal_marks(numbers: Iterable[Cell]) -> str:

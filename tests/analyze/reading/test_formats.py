@@ -91,6 +91,8 @@ READ = {
     "decimals": ([Decimal("1.200"), Decimal("0.500")], [1.2, 0.5]),
     "bands": (BANDS, BANDS),
     "open band": (["0", "1", "2", "3+"], ["0", "1", "2", "3+"]),
+    "stages": (["1", "2", "3", "4a"], ["1", "2", "3", "4a"]),
+    "plural unit": (["1 year", *(f"{i} years" for i in range(2, 8))], [1.0, 2.0]),
     "styles": (STYLES, STYLES),
     "genotypes": (["AA"] * 10 + ["Aa", "aa"], ["AA"] * 10 + ["Aa", "aa"]),
     "from May": (["01-May-2023", "13-Jun-2023"], MAY),
@@ -99,6 +101,12 @@ READ = {
     "mixed dates": (["2023-05-01", "13/06/2023"], MAY),
     "digits": ([20230501, 20230613], MAY),
     "months": (["May 2023", "2023-06", "07/2023"], days("2023-05", "2023-06", "2023-07")),
+    "a run of months": (["Dec-23", "Jan-24", "Feb-24"], days("2023-12", "2024-01")),
+    "days without a year": (["May-16", "May-17", "May-18"], ["May-16"]),
+    "other clocks": (
+        ["Mon May  1 10:30:00 2023", "13.06.2023 9.30", "2023-05-01T11"],
+        days("2023-05-01 10:30", "2023-06-13 09:30", "2023-05-01 11:00"),
+    ),
     "quarters": (["2023Q2", "Q4 2023"], days("2023-04", "2023-10")),
     "times of day": (
         ["5/13/2023 1:05 PM", "2023-05-01T02:00:00+02:00"],
@@ -151,7 +159,7 @@ def test_two_readings_name_the_option(train, predict, suffix, cells, message, op
     ("cells", "message"),
     [
         (["$5", "€6"], "'€6' in row 3 .* not in the unit of '\\$5'"),
-        (["900", "800", "1.2k"], "not in the unit"),
+        ([*map(str, range(900, 920)), "1.2k"], "not in the unit"),
         (["12%", "0.3"], "not in the unit"),
         (["59:30", "1:02:03"], "not in the unit"),
         (["1.5", "2.5", "3,5"], "'3,5' in row 4"),
@@ -212,6 +220,7 @@ def test_new_rows_may_be_written_another_way_but_not_on_another_scale(train, pre
     assert_holds(predict(train(["1,5", "2"]), ["1,234"]).X["c"], [1.234])
     assert_holds(predict(train(["5%", "7%"]), [0.06]).X["c"], [0.06])
     assert_holds(predict(train(MAY), [45047]).X["c"], MAY[:1])
+    assert_holds(predict(train(["99/01/31", "99/02/13"]), ["23/05/01"]).X["c"], MAY[:1])
     assert predict(train(MAY), [None]).X["c"].isna().all()
     for trained, new in [(["5%", "7%"], "6"), ([5, 7], "6%"), (["$5", "$7"], "€6")]:
         with pytest.raises(TableError, match="not written as the training rows are"):
@@ -328,3 +337,10 @@ def test_a_date_is_read_as_strptime_reads_it(moment, day, time):
     text = moment.strftime(day + time)
     read = dates.by_order(pd.Series([text]), dates.order_of(day))
     assert read[0] == datetime.datetime.strptime(text, day + time)
+
+
+@settings(derandomize=True)
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
+def test_the_fast_path_gives_the_values_of_the_general_one(values):
+    texts = ["0.5", *map(repr, values)]
+    assert numbers.read_plain(texts) == [numbers.to_float(*numbers.split(t), ".") for t in texts]

@@ -97,6 +97,8 @@ NOTED = {
     "header again": (CLEAN + CLEAN.partition("\n")[0], "repeat of the header: row 26."),
     "footer": (CLEAN + TOTAL + "\nSource: us\n", "below the data: row 26, 28."),
     "average": (CLEAN + "Mean,,,,4000\n", "below the data: row 26."),
+    "count of rows": (CLEAN + "(24 rows)\n", "below the data: row 26."),
+    "comment": (CLEAN.replace("price\n", "price\n# first 24\n"), "a comment: row 2."),
     "dash": (written(na_rep="-"), "'-' is read as missing"),
     "error cell": (written(na_rep="#DIV/0!"), "error cells"),
     "short years": (written(date_format="%d/%m/%y"), "2024-01-02, with the day first"),
@@ -114,7 +116,8 @@ def test_one_reading_is_taken_with_a_note(load, content, note):
 FIXED_BY_A_FLAG = {
     "cp1252": (CLEAN.encode("cp1252"), "--encoding cp1252", {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
-    "footer": (CLEAN + "24 rows\n", "row 26 .*--skip-footer", {"skip_footer": 1}),
+    "footer": (CLEAN + "24\n", "row 26 .*--skip-footer", {"skip_footer": 1}),
+    "quoted title": ('"Sales" of 2024\n' + CLEAN, "--skip-rows", {"skip_rows": 1}),
     "sum": (CLEAN + f",,,,{HOUSES['price'].sum()}\n", "--skip-footer 1", {"skip_footer": 1}),
     "average": (CLEAN + "99,Average,,,4000\n", "--skip-footer 1", {"skip_footer": 1}),
     "own gap mark": (written(na_rep="x"), "row 5 of column 'area'.*--na 'x'", {"na": ["x"]}),
