@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import srfstudy
@@ -123,11 +124,13 @@ def test_bad_input_is_named(model, data):
         model.predict(X[list("abc")])
     for value, word in [(np.nan, "NaN"), (np.inf, "infinity")]:
         with pytest.raises(ValueError, match=word):
+            clone(model).fit(X, np.append(y[1:], value))
+        if word == "NaN" and get_tags(model).input_tags.allow_nan:
+            continue
+        with pytest.raises(ValueError, match=word):
             model.predict(X.assign(a=value))
         with pytest.raises(ValueError, match=word):
             clone(model).fit(X.assign(a=value), y)
-        with pytest.raises(ValueError, match=word):
-            clone(model).fit(X, np.append(y[1:], value))
     with pytest.raises(ValueError, match="random_state"):
         model.set_params(random_state="one").fit(X, y)
 

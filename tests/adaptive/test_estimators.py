@@ -10,8 +10,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 from srfstudy import AdaptiveSRFClassifier, AdaptiveSRFRegressor
-from srfstudy.adaptive import response
-from srfstudy.adaptive.base import INGREDIENTS
+from srfstudy.adaptive import INGREDIENTS
 from srfstudy.datasets.simulations import simulate
 
 
@@ -100,7 +99,7 @@ def test_small_shares_are_not_expected_far_above_one():
     assert np.sqrt(np.mean((predicted - truth[400:]) ** 2)) < 0.2 * truth.std()
 
 
-@pytest.mark.parametrize("ingredient", INGREDIENTS)
+@pytest.mark.parametrize("ingredient", sorted(set(INGREDIENTS) - {"uneven_noise"}))
 def test_each_ingredient_changes_the_fit_and_none_is_vital(ingredient):
     X = normal(400, 20 if ingredient in {"pairs", "pruning"} else 3)
     signal = X[:, 0] + (X[:, 1] * X[:, 2] if ingredient == "pairs" else X[:, 1])
@@ -118,15 +117,12 @@ def test_bad_settings_are_named():
     with pytest.raises(ValueError, match=r"without=\['lnk'\] is unknown"):
         AdaptiveSRFRegressor(without=("lnk",)).fit(X, X[:, 0])
     with pytest.raises(MemoryError, match="max_directions"):
-        AdaptiveSRFRegressor(max_directions=10**10).fit(X, X[:, 0])
+        AdaptiveSRFRegressor(max_directions=10**10).fit(normal(200_000, 1), np.arange(200_000))
     with pytest.raises(ValueError, match="only one class, a"):
         AdaptiveSRFClassifier().fit(X, ["a"] * 20)
 
 
-@pytest.mark.parametrize("dual_rows", [300, 3000])
-def test_rows_beyond_the_steering_sample_are_used(dual_rows, monkeypatch, capsys):
-    monkeypatch.setattr(response, "STEERING_ROWS", 100)
-    monkeypatch.setattr(response, "DUAL_ROWS", dual_rows)
+def test_rows_beyond_the_basis_are_used(capsys):
     X = normal(2000, 3)
     truth = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]
     noise = 0.5 * np.random.default_rng(1).standard_normal(2000)

@@ -36,9 +36,7 @@ def test_a_moved_name_warns_at_the_callers_line_and_is_todays_object():
 
 
 def test_an_old_module_imports_from_its_old_package_and_with_a_star():
-    code = (
-        "from srfstudy.core import sobol; from srfstudy.core.arrays import *; chunks, sobol"
-    )
+    code = "from srfstudy.core import sobol; from srfstudy.core.arrays import *; chunks, sobol"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

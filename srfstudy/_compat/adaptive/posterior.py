@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, get_blas_funcs, lapack
 
+from srfstudy._compat.adaptive.censoring import StandIns
+from srfstudy._compat.adaptive.evidence import working_type
+from srfstudy._compat.adaptive.features import Features
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.censoring import StandIns
-from srfstudy.adaptive.evidence import working_type
-from srfstudy.adaptive.features import Features
 
 N_DRAWS = 64
 

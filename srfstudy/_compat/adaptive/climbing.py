@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from srfstudy.adaptive.law import Parameters
+from srfstudy._compat.adaptive.law import Parameters
 
 # Most parameters are logs of scales. These are not, and take shorter steps.
 PACES = {"warp": 0.3, "warp_level": 0.3, "directions": 0.7, "link": 0.5, "decay": 0.5}

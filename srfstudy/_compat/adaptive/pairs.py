@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from srfstudy._compat.adaptive.law import Law, relevance_prices
+from srfstudy._compat.adaptive.objective import Objective
+from srfstudy._compat.adaptive.pruning import SINGLED_OUT, fit_score
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.law import Law, relevance_prices
-from srfstudy.adaptive.objective import Objective
-from srfstudy.adaptive.pruning import SINGLED_OUT, fit_score
 
 N_WAVES = 12
 MAX_CANDIDATES = 200

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from srfstudy._compat.adaptive.evidence import Evidence
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.evidence import Evidence
 
 Parameters = dict[str, Matrix]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import betaln
 
+from srfstudy._compat.adaptive.evidence import misfit_and_volume
+from srfstudy._compat.adaptive.law import Law, relevance_prices
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.evidence import misfit_and_volume
-from srfstudy.adaptive.law import Law, relevance_prices
 
 SINGLED_OUT = 1.0  # A relevance above this has already paid for its choice, in the prior.
 RENT = 0.2  # About what tuning the relevance of an idle input adds to the log evidence.

@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from srfstudy.adaptive import evidence
-from srfstudy.adaptive.censoring import StandIns
-from srfstudy.adaptive.drawing import Sampler
-from srfstudy.adaptive.law import prior_gradient
-from srfstudy.adaptive.objective import Objective
-from srfstudy.adaptive.posterior import solve_dual
-from srfstudy.adaptive.streaming import solve_streaming
-from srfstudy.adaptive.warping import InputViews, Link
+from srfstudy._compat.adaptive import evidence
+from srfstudy._compat.adaptive.censoring import StandIns
+from srfstudy._compat.adaptive.drawing import Sampler
+from srfstudy._compat.adaptive.law import prior_gradient
+from srfstudy._compat.adaptive.objective import Objective
+from srfstudy._compat.adaptive.posterior import solve_dual
+from srfstudy._compat.adaptive.streaming import solve_streaming
+from srfstudy._compat.adaptive.warping import InputViews, Link
 
 
 @pytest.fixture(autouse=True)

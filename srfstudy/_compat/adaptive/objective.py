@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from srfstudy._compat.adaptive.censoring import StandIns
+from srfstudy._compat.adaptive.evidence import evidence
+from srfstudy._compat.adaptive.law import Law, Parameters, prior_centres, prior_gradient
+from srfstudy._compat.adaptive.warping import Link, blend
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.censoring import StandIns
-from srfstudy.adaptive.evidence import evidence
-from srfstudy.adaptive.law import Law, Parameters, prior_centres, prior_gradient
-from srfstudy.adaptive.warping import Link, blend
 
 MAX_PRINCIPAL, MAX_AXES = 20, 12
 WHITENING = 0.7  # Full whitening would let rounding noise in the last principal axes dominate.

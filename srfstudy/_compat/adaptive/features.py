@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from srfstudy._compat.adaptive.law import LADDER, LINEAR, Law
+from srfstudy._compat.adaptive.warping import blend
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.law import LADDER, LINEAR, Law
-from srfstudy.adaptive.warping import blend
 
 
 @dataclass(frozen=True)

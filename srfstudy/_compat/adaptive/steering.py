@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from srfstudy.adaptive.climbing import PACES, Adam, Rprop
-from srfstudy.adaptive.law import AXIS, ROUGH, Parameters, prior_centres
-from srfstudy.adaptive.objective import MAX_AXES, Objective
-from srfstudy.adaptive.pairs import revived_relevance
-from srfstudy.adaptive.pruning import choose_inputs
+from srfstudy._compat.adaptive.climbing import PACES, Adam, Rprop
+from srfstudy._compat.adaptive.law import AXIS, ROUGH, Parameters, prior_centres
+from srfstudy._compat.adaptive.objective import MAX_AXES, Objective
+from srfstudy._compat.adaptive.pairs import revived_relevance
+from srfstudy._compat.adaptive.pruning import choose_inputs
 
 OFF = -30.0
 # The ingredients, each with the parameter entries that leaving it out pins, and at what value.

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import chdtri
 
+from srfstudy._compat.adaptive.evidence import probes
+from srfstudy._compat.adaptive.features import Features
+from srfstudy._compat.adaptive.law import ROUGH, SMOOTH, Law
+from srfstudy._compat.adaptive.objective import Objective
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.evidence import probes
-from srfstudy.adaptive.features import Features
-from srfstudy.adaptive.law import ROUGH, SMOOTH, Law
-from srfstudy.adaptive.objective import Objective
 
 FAST_WAVE_BIAS = 3
 FASTEST = 1e4

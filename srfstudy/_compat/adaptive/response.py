@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from srfstudy._compat.adaptive.censoring import StandIns
+from srfstudy._compat.adaptive.drawing import Sampler
+from srfstudy._compat.adaptive.features import Features
+from srfstudy._compat.adaptive.posterior import Ridge, solve_dual
+from srfstudy._compat.adaptive.steering import Steering
+from srfstudy._compat.adaptive.streaming import solve_streaming
+from srfstudy._compat.adaptive.warping import InputViews, Link
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.censoring import StandIns
-from srfstudy.adaptive.drawing import Sampler
-from srfstudy.adaptive.features import Features
-from srfstudy.adaptive.posterior import Ridge, solve_dual
-from srfstudy.adaptive.steering import Steering
-from srfstudy.adaptive.streaming import solve_streaming
-from srfstudy.adaptive.warping import InputViews, Link
 
 STEERING_ROWS = 1500
 DUAL_ROWS = 3000  # With more, the ridge is streamed, on a quarter of the directions.

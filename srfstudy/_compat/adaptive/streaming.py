@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
 
+from srfstudy._compat.adaptive.censoring import StandIns
+from srfstudy._compat.adaptive.features import Features
+from srfstudy._compat.adaptive.posterior import N_DRAWS, Ridge, solve_dual
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.censoring import StandIns
-from srfstudy.adaptive.features import Features
-from srfstudy.adaptive.posterior import N_DRAWS, Ridge, solve_dual
 
 FIRST_ROWS, BATCH_ROWS = 1000, 1000
 GROWTH = 1.4

@@ -1,0 +1,1 @@
+"""Adaptive SRF as first released: a ridge on drawn features, and its parts."""

@@ -1,0 +1,140 @@
+"""A user's columns as numbers: any frame or array in, one float column for each out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from srfstudy._numerics.arrays import Matrix, Vector
+
+NUMBERS, DATES, DURATIONS, TEXT, EMPTY = "numbers", "dates", "durations", "text", "nothing"
+UNSEEN = -1.0
+_INFERRED = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "boolean"], NUMBERS),
+    **dict.fromkeys(["datetime64", "datetime", "date"], DATES),
+    **dict.fromkeys(["timedelta64", "timedelta"], DURATIONS),
+}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column as it came, and whether its frame marks it as categorical."""
+
+    name: str
+    values: Vector
+    is_categorical: bool = False
+
+    @property
+    def content(self) -> str:
+        """What the cells that are not missing hold."""
+        present = self.values[~pd.isna(self.values)]
+        inferred = pd.api.types.infer_dtype(present)
+        if not len(present) or inferred in _INFERRED:
+            return _INFERRED[inferred] if len(present) else EMPTY
+        for value in present if inferred != "string" else ():
+            if isinstance(value, dict | list | set | np.ndarray):
+                raise TypeError(
+                    f"Column {self.name!r} holds a {type(value).__name__}: each cell of the "
+                    "argument must be a string, a number, a date or a duration."
+                )
+        return TEXT
+
+    def labels(self) -> tuple[Vector, list[str]]:
+        """Each cell's index into the distinct labels, or -1 for a gap. 1 and 1.0 are one label."""
+        codes, distinct = pd.factorize(self.values)
+        return codes, [_spelling(value) for value in distinct]
+
+    def numbers(self, content: str) -> Vector:
+        """Floats, in seconds for dates and durations, with NaN for a gap."""
+        is_present, values = ~pd.isna(self.values), np.full(len(self.values), np.nan)
+        cells: Any = self.values[is_present]
+        if content == DATES:
+            cells = pd.to_datetime(cells, utc=True).tz_localize(None) - np.datetime64(0, "s")
+        if content in {DATES, DURATIONS}:
+            cells = pd.to_timedelta(cells).total_seconds()
+        try:
+            values[is_present] = cells.astype(float)
+        except ValueError as error:
+            raise ValueError(f"Column {self.name!r} must hold numbers: {error}.") from error
+        if np.isinf(values).any():
+            raise ValueError(f"Column {self.name!r} contains infinity.")
+        return values
+
+
+def _spelling(value: Any) -> str:
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return str(int(value) if is_whole or isinstance(value, bool | np.bool_) else value)
+
+
+def read_cells(X: Any) -> list[Cells]:
+    """The columns of a pandas or polars frame, or of anything that numpy can read."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and all(frame.shape):
+        return [
+            Cells(str(series.name), series.to_numpy(), series.dtype in (nw.Categorical, nw.Enum))
+            for series in frame.iter_columns()
+        ]
+    # As objects, or one label in a list of rows would turn its numbers into text.
+    array = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    return [Cells(f"x{place}", values) for place, values in enumerate(array.T)]
+
+
+def marked_as_labels(cells: Sequence[Cells], categorical_features: Any) -> Vector:
+    """The mask that `categorical_features` describes, by names, positions or a mask."""
+    if isinstance(categorical_features, str):
+        return np.array([column.is_categorical for column in cells])
+    given = list(() if categorical_features is None else categorical_features)
+    if given and all(isinstance(item, bool | np.bool_) for item in given):
+        if len(given) != len(cells):
+            raise ValueError(
+                f"categorical_features has {len(given)} entries, and X has {len(cells)} columns."
+            )
+        return np.array(given)
+    places: dict[Any, int] = {column.name: place for place, column in enumerate(cells)}
+    places |= {place: place for place in range(len(cells))}
+    if unknown := [item for item in given if item not in places]:
+        raise ValueError(f"categorical_features names {unknown[0]!r}, which is no column of X.")
+    return np.isin(np.arange(len(cells)), [places[item] for item in given])
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column was read in the fit: its `content`, and for labels their sorted `levels`."""
+
+    content: str
+    levels: list[str] | None
+
+    @classmethod
+    def of(cls, cells: Cells, is_marked: bool) -> Self:
+        """Text is labels, unless it spells a different number in most rows."""
+        content = cells.content
+        if content != TEXT and not is_marked:
+            return cls(content, None)
+        levels = sorted(set(cells.labels()[1]))
+        is_numeric = pd.to_numeric(pd.Series(levels), errors="coerce").notna().all()
+        if is_numeric and not is_marked and 2 * len(levels) > len(cells.values):
+            return cls(content, None)
+        return cls(content, levels)
+
+    def __call__(self, cells: Cells) -> Vector:
+        """Numbers, or indices into `levels` with `UNSEEN` for a new label; NaN for a gap."""
+        content = cells.content
+        if EMPTY in (content, self.content):
+            return np.full(len(cells.values), np.nan)
+        if content != self.content:
+            raise ValueError(
+                f"Column {cells.name!r} held {self.content} in the fit, and holds {content} now."
+            )
+        if self.levels is None:
+            return cells.numbers(content)
+        codes, labels = cells.labels()
+        return np.append(pd.Index(self.levels).get_indexer(labels), np.nan)[codes]
+
+
+def as_matrix(columns: Sequence[Column], cells: Sequence[Cells]) -> Matrix:
+    """The table as floats, shape (n_rows, n_columns)."""
+    return np.column_stack([column(each) for column, each in zip(columns, cells, strict=True)])

@@ -1,0 +1,164 @@
+"""The search for the hyperparameters of highest posterior density."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from srfstudy._numerics.arrays import Vector
+from srfstudy.adaptive.model import Model
+from srfstudy.adaptive.priors import Parameters, centres, prefixed
+from srfstudy.adaptive.selection import choose_support, revive_pair
+from srfstudy.adaptive.settings import SETTINGS, Stage
+from srfstudy.adaptive.sites import sample_sites
+
+
+class Search:
+    """The state of a search on `model`, in which the `pinned` hyperparameters keep their values.
+
+    Attributes
+    ----------
+    model : Model
+        It changes as kernels focus on the leading inputs, and as inputs are pruned.
+    parameters : dict
+    sites : ndarray of shape (2, n_sites, n_outputs)
+        The site parameters, refined whenever their sites are visited.
+    leading : ndarray of bool, shape (n_inputs,)
+        The inputs whose own hyperparameters may move. On idle inputs they would fit noise.
+    """
+
+    def __init__(self, model: Model, pinned: dict[str, float], rng: np.random.Generator) -> None:
+        self.model, self.pinned, self.rng = model, pinned, rng
+        terms, self.leading = model.covariance.terms, model.covariance.support.copy()
+        self._n_terms = max(1, len(set(terms[self.leading])))
+        self.priors = model.priors(self._n_terms)
+        self.parameters = centres(self.priors) | {"relevance": np.zeros(terms[-1] + 1)}
+        self.sites = model.likelihood.start()
+        self._duals = np.zeros_like(self.sites[0])
+        self.n_rounds = 0
+        self._move({})
+
+    def climb(self, *stages: Stage, exceptions: bool = True) -> None:
+        """Take Adam's steps on batches; each stage's rate falls to zero over its second half."""
+        for stage in stages:
+            self._adam(stage, exceptions)
+
+    def admit_leaders(self, *, pairs: bool, restart: bool = False) -> None:
+        """Add the inputs of most relevance to the leading ones, or `restart` with those alone."""
+        if pairs:
+            state = (self.model, self.parameters, self.sites, self._duals)
+            self.parameters["relevance"] = revive_pair(*state, self.rng)
+        covariance = self.model.covariance
+        relevance = np.where(
+            covariance.support, self.parameters["relevance"][covariance.terms], -np.inf
+        )
+        leaders = relevance > relevance.max() - SETTINGS.leading_gap
+        self.leading = leaders if restart else self.leading | leaders
+        for name, prior in self.priors.items():
+            if prior.by_input:
+                self.parameters[name][~self.leading] = 0
+        order = np.argsort(-relevance, kind="stable")
+        kernels = []
+        for kernel in covariance.kernels:
+            focused, start = kernel.focus(order, self.leading, len(self._duals), self.rng)
+            kernels.append(focused)
+            self.parameters |= prefixed(kernel.name, start)
+        self._change(kernels=tuple(kernels))
+        self.priors = self.model.priors(self._n_terms)
+        self._move({})
+
+    def settle(self, most_rounds: int, *, prunes: bool) -> None:
+        """Take rounds of Rprop on all sites for as long as they pay, and prune after the first.
+
+        Its strides shrink to suit nearly noise-free data, where Adam's would not.
+        """
+        rows = np.arange(len(self._duals))
+        slopes = self._slopes(rows)
+        strides = {name: np.full_like(slope, SETTINGS.strides[0]) for name, slope in slopes.items()}
+        signs = {name: np.zeros_like(slope) for name, slope in slopes.items()}
+        for count in range(1, most_rounds + 1):
+            gain = 0.0
+            for _ in range(SETTINGS.steps_a_round):
+                for name, slope in slopes.items():
+                    # A soft sign, or rounding would steer the parameters that have no slope.
+                    sign = slope / np.hypot(slope, SETTINGS.flat_slope)
+                    agreement = sign * signs[name]
+                    growth = np.where(agreement > 0, 1.3, 2.0) ** agreement
+                    strides[name] = np.minimum(strides[name] * growth, SETTINGS.strides[1])
+                    signs[name] = sign * (1 + np.minimum(agreement, 0))
+                before = self.parameters
+                self._move({name: strides[name] * signs[name] for name in slopes})
+                earlier, slopes = slopes, self._slopes(rows)
+                # The trapezoid rule, since site parameters give a gradient but no cheap value.
+                for name, value in self.parameters.items():
+                    gain += np.sum((value - before[name]) * (earlier[name] + slopes[name])) / 2
+            self.n_rounds += 1
+            if count == 1 and prunes:
+                self.prune()
+                slopes = self._slopes(rows)
+            elif gain < SETTINGS.worthwhile_gain:
+                break
+
+    @property
+    def n_moved(self) -> float:
+        """A soft count of the hyperparameters that the data have moved from their centres."""
+        moves = [self.parameters["relevance"]] + [
+            (self.parameters[name] - prior.centre) / prior.pace
+            for name, prior in self.priors.items()
+            if name.rpartition(".")[2] not in self.pinned
+        ]
+        return float(sum(np.sum(move**2 / (move**2 + SETTINGS.clear_move**2)) for move in moves))
+
+    def prune(self) -> None:
+        """Drop the inputs that the marginal likelihood does not need."""
+        support = choose_support(self.model, self.parameters, self.sites)
+        self._change(support=support)
+        self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_axes))
+
+    def _adam(self, stage: Stage, exceptions: bool) -> None:
+        means: Parameters = {}
+        squares: Parameters = {}
+        for step in range(1, stage.steps + 1):
+            rows = sample_sites(len(self._duals), stage.rows, self.rng, self.model.groups)
+            rate, moves = stage.rate * min(1, 2 * (stage.steps + 1 - step) / stage.steps), {}
+            for name, slope in self._slopes(rows).items():
+                means[name] = 0.7 * means.get(name, 0.0) + 0.3 * slope
+                squares[name] = 0.9 * squares.get(name, 0.0) + 0.1 * slope**2
+                typical = np.sqrt(squares[name] / (1 - 0.9**step)) + 0.1
+                if exceptions or not name.endswith(".exception"):
+                    moves[name] = rate * means[name] / (1 - 0.7**step) / typical
+            self._move(moves)
+        self.n_rounds += 1
+
+    def _change(self, **changes: object) -> None:
+        covariance = replace(self.model.covariance, **changes)  # type: ignore[arg-type]
+        self.model = replace(self.model, covariance=covariance)
+
+    def _slopes(self, rows: Vector) -> Parameters:
+        """The gradient of the log posterior on `rows`, whose site parameters are then refined."""
+        batch = self.model.take(rows)
+        gradient, self._duals[rows], cavities = batch.gradient(self.parameters, self.sites[:, rows])
+        if not batch.likelihood.is_exact:
+            refined = batch.likelihood.refine(self.sites[:, rows], cavities, SETTINGS.damping)
+            self.sites[:, rows] = refined
+
+        relevance = self.parameters["relevance"]
+        pull = np.log(len(relevance) + 1) * relevance / (1 + relevance**2)
+        slopes = {"relevance": gradient["relevance"] - pull}
+        n_leading = len(set(self.model.covariance.terms[self.leading]))
+        caution = 1 + SETTINGS.caution * n_leading / len(self._duals)
+        for name, prior in self.priors.items():
+            pull = (self.parameters[name] - prior.centre) / prior.deviation**2
+            if prior.by_input:
+                slopes[name] = ((gradient[name] - caution * pull).T * self.leading).T
+            else:
+                slopes[name] = np.asarray(gradient[name] - pull)
+        return slopes
+
+    def _move(self, moves: Parameters) -> None:
+        paces = {name: prior.pace for name, prior in self.priors.items()}
+        self.parameters = {
+            name: np.full_like(value, self.pinned[key])
+            if (key := name.rpartition(".")[2]) in self.pinned
+            else np.array(value + paces.get(name, 1.0) * moves.get(name, 0.0))
+            for name, value in self.parameters.items()
+        }
