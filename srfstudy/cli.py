@@ -9,10 +9,13 @@ import click
 
 from srfstudy import __version__
 from srfstudy.analyze.command import analyze, jobs_option
-from srfstudy.runner.catalog import find_notebooks
+from srfstudy.paths import COMMITTED_RESULTS
+from srfstudy.runner.catalog import find_notebooks, notebook_files
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
 from srfstudy.settings import Settings
+
+MOST_LINES = 20  # Of differences, for one notebook.
 
 
 class _Commands(click.Group):
@@ -100,8 +103,7 @@ def reproduce_command(
 ) -> None:
     """Execute notebooks (by default all) and render them as HTML reports."""
     settings = Settings(**options)
-    if settings.jobs < 1 and settings.jobs != -1:
-        raise click.BadParameter("give 1 or more, or -1 for one a core.", param_hint="--jobs")
+    _check_jobs(settings.jobs)
     plan = plan_run(notebooks, settings.profile, dict(given))
     if settings.scheduler:
         from srfstudy.study.backends import check_scheduler
@@ -118,6 +120,66 @@ def reproduce_command(
     if failures:
         lines = "".join(f"\n  {failure}" for failure in failures)
         raise click.ClickException(f"{len(failures)} of {len(plan)} notebooks failed.{lines}")
+
+
+def _check_jobs(jobs: int) -> None:
+    if jobs < 1 and jobs != -1:
+        raise click.BadParameter("give 1 or more, or -1 for one a core.", param_hint="--jobs")
+
+
+@main.command("verify")
+@click.argument(
+    "folder",
+    metavar="[DIR]",
+    default=COMMITTED_RESULTS.parent,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+@click.option(
+    "--rows",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="Rows to recompute of each method in each file.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Of the sample."
+)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    default=1e-3,
+    show_default=True,
+    help="The largest relative difference that counts as agreement.",
+)
+@jobs_option
+def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
+    """Recompute a sample of the rows of the run in DIR, by default the committed run."""
+    _check_jobs(jobs)
+    from srfstudy.runner.manifest import read_manifest
+
+    if not (entries := read_manifest(folder)["notebooks"]):
+        raise RequestError(f"{folder} has no manifest.json that lists a finished notebook.")
+    from srfstudy.study.verification import Sample, verify
+
+    n_files = n_differences = 0
+    for found in verify(folder.absolute(), entries, notebook_files(), Sample(**sample), jobs):
+        n_files += len(found.compared)
+        n_differences += len(found.differences)
+        click.echo(
+            f"{found.notebook}: files compared {len(found.compared)}, replications recomputed "
+            f"{found.n_recomputed}, differences {len(found.differences)}"
+        )
+        for line in found.differences[:MOST_LINES]:
+            click.echo(f"  DIFFERS: {line}")
+        for what, why in found.unchecked.items():
+            click.echo(f"  Not checked: {what}: {why}")
+    click.echo("Not checked: columns of time and memory, and files other than CSV.")
+    within = f"a relative tolerance of {sample['tolerance']:g}"
+    if n_differences:
+        raise click.ClickException(f"Differences beyond {within}: {n_differences}.")
+    if not n_files:
+        raise click.ClickException("Nothing could be checked.")
+    click.echo(f"The sampled rows of {n_files} files agree within {within}.")
 
 
 @main.command("list")

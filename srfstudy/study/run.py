@@ -3,10 +3,12 @@
 import io
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.util import find_spec
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +75,7 @@ class Run:
 
     def save(self, frame: pd.DataFrame, name: str) -> None:
         """Write ``<name>.csv`` to the results folder, without the index."""
-        self.write(frame.to_csv(index=False, float_format="%.8g"), f"{name}.csv")
+        self.write(as_csv(frame), f"{name}.csv")
 
     def write(self, text: str, file_name: str) -> None:
         """Write a text file to the results folder."""
@@ -129,6 +131,11 @@ class Run:
             raise RunError(f"Cannot write {self.folder / file_name}: {error.strerror}.") from None
 
 
+def as_csv(frame: pd.DataFrame) -> str:
+    """The text of a result file: eight significant digits, and no index."""
+    return frame.to_csv(index=False, float_format="%.8g")
+
+
 def number(value: float) -> str:
     """Three significant digits, with trailing zeros, and no exponent from 0.0001 to a million."""
     if pd.isna(value):
@@ -164,10 +171,17 @@ def table_html(frame: pd.DataFrame, caption: str) -> str:
     with pd.option_context("display.max_colwidth", None):
         table = cells.to_html(escape=False, border=0, index=not counted, justify="unset")
     table = table.replace(' style="text-align: unset;"', "")
+    if 'class="verdict' in table:  # On a phone its rows become cards, and each cell needs its name.
+        names = cycle(", ".join(name) if isinstance(name, tuple) else name for name in cells)
+        table = re.sub("<td>", lambda _: f'<td data-label="{_plain(next(names))}">', table)
     return (
         f'<figure class="table"><figcaption class="tex2jax_ignore">{_as_html(caption)}'
         f'</figcaption><div class="tex2jax_ignore">{table}</div></figure>'
     )
+
+
+def _plain(html: str) -> str:
+    return re.sub(r'<[^>]*>|"', " ", html)
 
 
 def _as_html(value: Any) -> str:

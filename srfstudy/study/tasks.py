@@ -89,6 +89,11 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     return [outcomes[index] for index in range(len(tasks))]
 
 
+def compute_now(task: Task) -> list[Row]:
+    """The task's rows, computed in this process. The cache is neither read nor written."""
+    return json.loads(_call(task))["rows"]
+
+
 def _execute(
     index: int, task: Task, modules: frozenset[str], code: Code, heavy: Sequence[str] = ()
 ) -> tuple[int, str]:
@@ -106,12 +111,16 @@ def _execute(
         )
     for name in heavy:
         import_module(name)
+    return index, _call(task)
+
+
+def _call(task: Task) -> str:
     with threadpool_limits(1):
         start = time.thread_time()
         rows = task.function(**task.arguments)
         seconds = time.thread_time() - start
     result = {"rows": [rows] if isinstance(rows, dict) else rows, "seconds": seconds}
-    return index, json.dumps(result, default=lambda value: value.tolist())
+    return json.dumps(result, default=lambda value: value.tolist())
 
 
 def _load(file: Path) -> Outcome | None:

@@ -1,0 +1,23 @@
+"""Files that commit c41b1ed wrote still open, and their columns keep their meaning."""
+
+import shutil
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from srfstudy.cli import main
+from srfstudy.runner.manifest import read_manifest, record_failure
+
+RELEASED = Path(__file__).with_name("format_1")
+
+
+def test_a_released_folder_takes_a_new_run_and_keeps_its_entries(tmp_path):
+    out = Path(shutil.copytree(RELEASED, tmp_path / "out"))
+    record_failure(out, "speed", "speed has not finished")
+    assert read_manifest(out)["notebooks"] == read_manifest(RELEASED)["notebooks"]
+    assert 'href="interpretability.html"' in (out / "index.html").read_text(encoding="utf-8")
+
+
+def test_released_rows_are_recomputed_from_their_seeds():
+    result = CliRunner().invoke(main, ["verify", str(RELEASED), "--jobs", "1"])
+    assert "The sampled rows of 2 files agree" in result.output
