@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import nbformat
 import numpy as np
@@ -39,6 +40,8 @@ def problems(out: Path) -> Iterator[str]:
             yield f"{name}: {method} was not run"
     for page in sorted(out.glob("*.html")):
         yield from (f"{page.name}: {problem}" for problem in _not_self_contained(page))
+    for page in sorted(out.rglob("*.html")):
+        yield from (f"{page.name}: {problem}" for problem in _unusable(page))
     for file in [*out.glob("*.html"), *out.glob("*.ipynb"), out / "manifest.json"]:
         text = file.read_text(encoding="utf-8")
         for folder in [sys.prefix, paths.NOTEBOOKS.parent, paths.cache_folder(), out.resolve()]:
@@ -80,6 +83,20 @@ def _not_self_contained(path: Path) -> Iterator[str]:
     styles = [tag.text for tag in page("style")] + [tag["style"] for tag in page.select("[style]")]
     if any("url(" in style or "@import" in style for style in styles):
         yield "loads a file from its style"
+
+
+def _unusable(path: Path) -> Iterator[str]:
+    page = _page(path)
+    for link in page("a", href=True):
+        target = urlsplit(link["href"])
+        file = path.parent / unquote(target.path) if target.path else path
+        if target.scheme:
+            continue
+        if not file.is_file() or (target.fragment and not _page(file).find(id=target.fragment)):
+            yield f"a dead link to {link['href']}"
+    for image in page.select("img[src^='data:']"):
+        if len(image.get("alt", "").split()) < 4:
+            yield f"an image's alt text, {image.get('alt')!r}, does not say what it shows"
 
 
 def _missing_scores(path: Path, column: str, required: set[str]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """The HTML pages: one report a notebook, and the index. Each is a single file with no script."""
 
+import posixpath
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,12 +15,15 @@ from pygments.lexers import PythonLexer
 from srfstudy.runner.catalog import RUNS_LAST, notebook_files
 from srfstudy.runner.markdown import computed_text, prose
 
+_LOCAL_LINK = re.compile(r'<a href="(?P<file>[^":#]+)(?P<rest>[#"][^>]*>)(?P<text>.*?)</a>', re.S)
+
 
 def render_report(
     executed: NotebookNode, name: str, entry: Mapping[str, Any], *, in_index: bool
 ) -> str:
     """The page of an executed notebook, which ends with its manifest `entry`."""
-    return _TEMPLATES.get_template("report.html").render(
+    return _page(
+        "report.html",
         cells=executed.cells,
         name=name,
         entry=entry,
@@ -28,18 +33,42 @@ def render_report(
 
 
 def render_index(manifest: Mapping[str, Any], summary: str) -> str:
-    """The page that opens with the `summary` fragment and links to each report."""
+    """The page that opens with the `summary` fragment and links to each report.
+
+    The fragment lies in ``results/``, and its links start there. One to a report that this run
+    lacks becomes plain text.
+    """
     entries, failures = manifest["notebooks"], manifest["failures"]
     names = [name for name in notebook_files() | entries if name in entries]
     judged = entries.get(RUNS_LAST, {}).get("finished")
-    return _TEMPLATES.get_template("index.html").render(
+    files = {"index.html", *(file for entry in entries.values() for file in entry["files"])}
+
+    def relink(link: re.Match) -> str:
+        # Format 1 linked from the index's own folder.
+        targets = [posixpath.normpath(f"results/{link['file']}"), link["file"]]
+        found = [target for target in targets if target in files]
+        return f'<a href="{found[0]}{link["rest"]}{link["text"]}</a>' if found else link["text"]
+
+    return _page(
+        "index.html",
         entries={name: entries[name] for name in names},
         failures=failures,
-        summary=Markup(summary),
+        summary=Markup(_LOCAL_LINK.sub(relink, summary)),
         newer_than_summary=[
             name for name in names if judged and entries[name]["finished"] > judged
         ],
     )
+
+
+def _page(template: str, **values: Any) -> str:
+    """A page on which a tap enlarges any image: its label ticks a box that the style watches."""
+    page = _TEMPLATES.get_template(template).render(**values)
+    box = '<input type="checkbox" aria-label="Enlarge the figure">'
+    return re.sub(r"<img [^>]*>", rf'<label class="zoom">{box}\g<0></label>', page)
+
+
+def _last_heading(markdown: str) -> str:
+    return ["", *re.findall(r"^#+ (.+)", markdown, re.MULTILINE)][-1]
 
 
 def duration(seconds: float) -> str:
@@ -59,5 +88,10 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    prose=prose, computed_text=computed_text, python=_python, duration=duration, literal=repr
+    prose=prose,
+    computed_text=computed_text,
+    python=_python,
+    duration=duration,
+    literal=repr,
+    last_heading=_last_heading,
 )

@@ -10,7 +10,7 @@ import pytest
 
 CHECK = runpy.run_path(Path(__file__).parents[2] / ".ci" / "check_reports.py")
 TABLE = '<figure class="table"><table><tr><td>1</td></tr></table></figure>'
-FIGURE = '<img src="data:image/png;base64,iVBORw">'
+FIGURE = '<img alt="Error by the rows" src="data:image/png;base64,iVBORw">'
 
 
 @pytest.fixture
@@ -46,6 +46,9 @@ def test_a_sound_run_passes(out):
         ("a.html", "<main>", "<style>@import 'x.css';</style>", "from its style"),
         ("a.html", "<main>", " 33%|###", "progress bar"),
         ("a.html", "<main>", f"{sys.prefix}/lib", "holds the path"),
+        ("a.html", "<main>", '<a href="results/b.csv">', "dead link to results/b.csv"),
+        ("a.html", "<main>", '<a href="index.html#top">', "dead link to index.html#top"),
+        ("a.html", "Error by the rows", "Figure", "does not say what it shows"),
         ("index.html", "verdict", "", "no verdicts"),
         ("index.html", "a.html", "", "missing from"),
         ("manifest.json", "wine", "NN-2", "NN-2 was not run"),
