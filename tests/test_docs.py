@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn import ensemble
 
 from srfstudy.datasets import catalogue
 from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.settings import Settings
-from srfstudy.study.paper import tables
+from srfstudy.study.paper import Simulation, methods, tables
 from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of
 from srfstudy.study.run import Run
 
@@ -37,8 +38,31 @@ def test_an_estimator_example_runs_and_learns(page):
     assert names["model"].score(names["X"], names["y"]) > 0.9
 
 
+def recipe(heading):
+    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    return re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
+
+
+def test_a_baseline_is_added_as_described(tmp_path, monkeypatch):
+    entry = eval(f"{{{recipe('A baseline')}}}", vars(methods) | vars(ensemble))
+    monkeypatch.setitem(methods.METHODS, *entry.popitem())
+    run = Run("added", Settings(results=str(tmp_path), jobs=1))
+    problems = [Simulation("a", n_inputs=3, n_train=40)]
+    results = evaluate(run, problems, methods=["Extra Trees", "Mean"], replications=1, seed=0)
+    table = tables.error_table(results, "mse", "model")
+    assert "<b>" in table.loc["Extra Trees", ("(a)", "ours")].html
+
+
+def test_the_notebook_example_runs_and_saves(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SRFSTUDY_JOBS", "1")
+    exec(recipe("A notebook"), names := {})
+    assert names["errors"][3].idxmin() == "SRF-I"
+    assert len(pd.read_csv("results/name.csv")) == 12
+
+
 def test_a_data_set_is_added_as_described(tmp_path, monkeypatch):
-    entry = eval(f"{{{examples('docs/extending.md')[1]}}}", vars(catalogue))
+    entry = eval(f"{{{recipe('A data set')}}}", vars(catalogue))
     monkeypatch.setitem(catalogue.CATALOGUE, *entry.popitem())
     monkeypatch.setenv("SRFSTUDY_DATA", str(tmp_path))
     monkeypatch.chdir(tmp_path)

@@ -26,6 +26,7 @@ from srfstudy.study.stored import StoredTable, named, read_csv
 from srfstudy.study.tasks import Row, Task, compute_now
 
 SHOWING = ("run.table", "run.figure", "run.say")
+FAULTS_OF_CODE = (ImportError, NameError, AttributeError, TypeError)  # Not of absent data.
 
 
 @dataclass
@@ -169,7 +170,7 @@ def statements(notebook: Mapping[str, Any], parameters: Mapping[str, Any]) -> It
             yield from ast.parse("\n".join(f"{k} = {v!r}" for k, v in parameters.items())).body
 
 
-def execute_with(run: Run, code: Iterator[ast.stmt]) -> list[str]:
+def execute_with(run: Run, code: Iterator[ast.stmt]) -> list[Exception]:
     """Execute `code` with `run` as its `Run`; the errors, after each of which it went on."""
     names: dict[str, Any] = {"__name__": "__main__"}
     errors = []
@@ -177,7 +178,7 @@ def execute_with(run: Run, code: Iterator[ast.stmt]) -> list[str]:
         try:
             exec(compile(ast.Module([statement], []), run.name, "exec"), names)
         except Exception as error:
-            errors.append(" ".join(f"{type(error).__name__}: {error}".split()))
+            errors.append(error)
         if names.get("Run") is Run:
             names["Run"] = lambda *arguments, **options: run
     return errors
@@ -204,10 +205,13 @@ def check_notebook(name: str, path: Path, entry: Row, out: Path, sample: Sample)
             settings = Settings(entry["profile"], scratch, str(out / "results"), jobs=1)
             run = _CheckingRun(found, tables, sample, settings)
             errors = execute_with(run, statements(notebook, entry["parameters"]))
+        reason = "the notebook did not save it"
         if run.cut_short:
             reason = "an earlier experiment could not be repeated in full"
-        else:
-            reason = f"the notebook met {errors[0]}" if errors else "the notebook did not save it"
+        elif errors:
+            reason = " ".join(f"the notebook met {type(errors[0]).__name__}: {errors[0]}".split())
+            if run.whole and isinstance(errors[0], FAULTS_OF_CODE):
+                found.differences.append(reason)
     if missed := [file for file in tables if file not in [*found.compared, *found.unchecked]]:
         found.unchecked[listing(missed)] = reason
     return found

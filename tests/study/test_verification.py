@@ -96,6 +96,12 @@ def test_absent_data_and_what_follows_from_it_are_listed(out, monkeypatch):
         assert f"Not checked: {words}" in result.output
 
 
+def test_a_notebook_that_no_longer_runs_fails(out):
+    file = out / "01_mine.ipynb"
+    file.write_text(file.read_text().replace("ridge = Ridge(", "ridge = Gone("))
+    assert "DIFFERS: the notebook met NameError: name 'Gone'" in verify(out).output
+
+
 def test_a_missing_file_fails_and_so_does_checking_nothing(out, tmp_path_factory):
     (out / "results" / "second.csv").unlink()
     assert "DIFFERS: second.csv cannot be read" in verify(out).output
