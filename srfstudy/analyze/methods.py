@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.estimators import AdaptiveSRFClassifier, AdaptiveSRFRegressor
+from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
 from srfstudy.srf.regressor import SRFRegressor
 

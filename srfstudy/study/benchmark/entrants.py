@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
-from srfstudy.adaptive.estimators import AdaptiveSRFClassifier, AdaptiveSRFRegressor
+from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.baselines.gaussian_process import GPARDRegressor
 from srfstudy.study.run import Run
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from srfstudy.adaptive.estimators import AdaptiveSRFRegressor
+from srfstudy.adaptive import AdaptiveSRFRegressor
 from srfstudy.baselines.networks import NetworkRegressor
 from srfstudy.baselines.relu import ReLURegressor
 from srfstudy.srf.regressor import SRFRegressor

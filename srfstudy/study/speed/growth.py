@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
-from srfstudy.adaptive.estimators import AdaptiveSRFClassifier, AdaptiveSRFRegressor
+from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
 from srfstudy.srf.regressor import SRFRegressor
 from srfstudy.study.metrics import mse
