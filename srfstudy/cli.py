@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from srfstudy import __version__
-from srfstudy.analyze.command import analyze, jobs_option
+from srfstudy.analyze.command import analyze, jobs_option, predict
 from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.runner.catalog import find_notebooks, notebook_files
 from srfstudy.runner.errors import NotebookFailed, RequestError
@@ -46,6 +46,7 @@ def main() -> None:
 
 
 main.add_command(analyze)
+main.add_command(predict)
 
 
 @main.command("reproduce")

@@ -1,4 +1,4 @@
-"""A user's columns as a matrix of numbers. One encoder is fitted inside each fold."""
+"""A user's columns as a matrix, for the methods that take only numbers."""
 
 import re
 

@@ -7,12 +7,32 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from srfstudy.analyze.request import TableError
 from srfstudy.runner.errors import RequestError
 from srfstudy.settings import Settings
 
 RECORD = "analysis.json"
-_TABLES = ("scores.csv", "importance.csv", "sensitivity.csv", "predictions.csv")
-_FILES = ("index.html", "index.ipynb", *_TABLES, RECORD)
+MODEL = "model.skops"
+# The tables that not every analysis writes, and how each begins.
+_HEADERS = {"sensitivity.csv": b"column,first_order,", "predictions.csv": b"row,prediction,"}
+_TABLES = ("scores.csv", "importance.csv", "effects.csv", *_HEADERS)
+_FILES = ("index.html", "index.ipynb", *_TABLES, MODEL, RECORD)
+
+
+def holds_table(path: Path, name: str) -> bool:
+    """Whether `path` begins as the table `name` of an analysis does."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(50).removeprefix(b"\xef\xbb\xbf").startswith(_HEADERS[name])
+
+
+def remove_stale_tables(folder: Path, inputs: Iterable[Path]) -> None:
+    """Delete what an earlier table left in a notebook's folder, unless it is now an input."""
+    sources = {path.resolve() for path in inputs}
+    for name in _HEADERS:
+        if holds_table(folder / name, name) and (folder / name).resolve() not in sources:
+            (folder / name).unlink()
 
 
 def check_folder(out: Path, inputs: Iterable[Path]) -> None:
@@ -26,6 +46,32 @@ def check_folder(out: Path, inputs: Iterable[Path]) -> None:
         TemporaryDirectory(dir=out).cleanup()
     except OSError as error:
         raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
+
+
+def check_predictions_file(out: Path, source: Path) -> None:
+    """Refuse to write predictions over anything but earlier ones, or under a misleading name."""
+    if out.suffix.lower() in {".xlsx", ".xls", ".parquet", ".tsv"}:
+        raise TableError(f"Predictions are written as CSV. Give --out {out.with_suffix('.csv')}.")
+    try:
+        is_other = out.is_file() and out.stat().st_size and not holds_table(out, "predictions.csv")
+    except OSError as error:
+        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
+    if is_other or out.resolve() == source.resolve():
+        raise TableError(f"{out} would be overwritten. Give another --out.")
+
+
+def write_predictions(out: Path, text: str) -> None:
+    """Replace `out` only once all of `text` is written."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if out.exists() and not out.is_file():  # A pipe, or the terminal.
+            out.write_bytes(text.encode())
+            return
+        with TemporaryDirectory(dir=out.parent) as folder:
+            (draft := Path(folder, out.name)).write_bytes(text.encode())
+            draft.replace(out.resolve())
+    except OSError as error:
+        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
 
 
 def write_analysis(parameters: Mapping[str, Any], out: Path, jobs: int) -> dict[str, Any]:

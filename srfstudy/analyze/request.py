@@ -59,6 +59,9 @@ class Request:
             object.__setattr__(self, name, tuple(str(item) for item in values if item != ""))
         if self.weight and self.exposure:
             raise TableError("Give --weight or --exposure, not both.")
+        object.__setattr__(self, "sensitivity", self.sensitivity or bool(self.inputs))
+        if self.sensitivity and (self.weight or self.exposure):
+            raise TableError("--sensitivity and --inputs take no --weight or --exposure.")
         if self.task not in TASKS:
             raise TableError(f"--task must be one of {', '.join(TASKS)}.")
         if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from srfstudy.analyze.command import analyze
+from srfstudy.analyze.command import analyze, predict
 from srfstudy.paths import cache_folder
 
 TARGET = "cost $ <b>'007\""
@@ -37,6 +37,9 @@ def test_a_whole_analysis(tmp_path):
     predictions = pd.read_csv(out / "predictions.csv")
     assert list(predictions["prediction"][:2]) == pytest.approx([4, 1], abs=0.1)
     assert list(predictions["outside_training_range"]) == [False, False, True]
+    again = CliRunner().invoke(predict, [str(out), "new.csv", "--out", "again.csv"])
+    assert "outside the training range: 1" in again.output
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), predictions)
     page = (out / "index.html").read_text(encoding="utf-8")
     assert page.count("data:image/png") == 4
     assert 'href="scores.csv"' in page

@@ -123,8 +123,8 @@ def label_notes(frame: pd.DataFrame, declared: set[str]) -> list[str]:
             )
         if labels.nunique() > MAX_LEVELS:
             notes.append(
-                f"{quote(name)} has {labels.nunique():,} labels. Its {MAX_LEVELS - 1} commonest "
-                "are told apart, and the rest share one."
+                f"{quote(name)} has {labels.nunique():,} labels. Methods other than adaptive SRF "
+                f"tell its {MAX_LEVELS - 1} commonest apart, and the rest share one."
             )
         if subtotal := next(filter(_SUBTOTAL.fullmatch, labels.dropna().unique()), None):
             notes.append(f"{quote(name)} holds {quote(subtotal)}. Delete any rows of subtotals.")

@@ -122,20 +122,23 @@ def fold_groups(X: pd.DataFrame, labels: pd.Series | None) -> tuple[Vector, list
     """Groups that join rows with the same inputs or the same label, and sentences on them."""
     groups = equal_rows(X)
     n_repeats = len(X) - (groups.max() + 1)
+    codes = np.arange(len(X)) if labels is None else label_codes(labels)
+    # Patients who share a treatment and a week are not copies, and would chain into a few groups.
+    is_design = labels is not None and 2 * (merge_groups(groups, codes).max() + 1) < codes.max() + 1
     if not n_repeats:
         notes = ["No row repeats the inputs of another."]
-    elif math.prod(X.nunique(dropna=False).tolist()) < _FEW_COMBINATIONS:
+    elif is_design or math.prod(X.nunique(dropna=False).tolist()) < _FEW_COMBINATIONS:
         # Holding out all rows of a level would ask each model about a level it has never seen.
         groups = np.arange(len(X))
         notes = [
-            f"The inputs allow fewer than {_FEW_COMBINATIONS} combinations, so the {n_repeats:,} "
-            "rows that repeat one count as separate observations, not duplicates."
+            f"The inputs take few combinations, so the {n_repeats:,} rows that repeat one count "
+            "as separate observations, not duplicates."
         ]
     else:
         notes = [f"Duplicate rows (the same inputs as another) stay in one fold: {n_repeats:,}."]
     if labels is not None:
         unlabelled = labels.isna()
-        groups = merge_groups(groups, label_codes(labels))
+        groups = merge_groups(groups, codes)
         notes.append(
             f"Rows with the same {quote(str(labels.name))} stay in one fold: "
             f"{groups.max() + 1:,} groups"

@@ -1,0 +1,118 @@
+"""The ``--inputs`` file: a simulator's input distributions and their correlations, in TOML."""
+
+import math
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from srfstudy.analyze.reading.table import UserTable
+from srfstudy.analyze.request import TableError, quote
+from srfstudy.sensitivity.distributions import read_marginals
+from srfstudy.surrogate.inputs import read_correlation
+
+MAX_BYTES = 1_000_000
+
+
+def _lognormal(mean: float, sd: float) -> Any:
+    variance = math.log1p((sd / mean) ** 2)
+    return stats.lognorm(math.copysign(variance**0.5, sd), scale=mean * math.exp(-variance / 2))
+
+
+def _discrete(values: list[float], probabilities: list[float] | None = None) -> Any:
+    return stats.rv_discrete(values=(values, probabilities or [1 / len(values)] * len(values)))()
+
+
+# In an engineer's terms. Any other name is one of scipy.stats, with its own parameters.
+_FAMILIES: dict[str, tuple[Callable[..., Any], str]] = {
+    "uniform": (lambda low, high: stats.uniform(low, high - low), "low < high"),
+    "normal": (lambda mean, sd: stats.norm(mean, sd), "mean and sd > 0"),
+    "lognormal": (_lognormal, "mean > 0 and sd > 0"),
+    "triangular": (
+        lambda low, mode, high: stats.triang((mode - low) / (high - low), low, high - low),
+        "low <= mode <= high",
+    ),
+    "discrete": (_discrete, "values and, unless they are equally likely, probabilities"),
+}
+
+
+def read_inputs(file: str, table: UserTable) -> tuple[dict[str, Any], pd.DataFrame | None]:
+    """Each input's distribution, or None for the sample's, and their correlations if any.
+
+    Raises
+    ------
+    TableError
+        With the file's name and the cause, on one line.
+    """
+    path, names = Path(file), list(table.X)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError("it is larger than 1 MB, the limit for --inputs.")
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        given = content.get("inputs")
+        if not isinstance(given, dict) or set(content) - {"inputs", "correlations"}:
+            raise ValueError("it needs an [inputs] table and, beside it, only [correlations].")
+        _check_names(list(given), names)
+        distributions = dict.fromkeys(names) | {n: _distribution(n, given[n]) for n in given}
+        correlation = _correlation(content.get("correlations"), names)
+        runs = pd.concat([table.X, table.failed]).to_numpy()
+        read_marginals(
+            distributions, runs[~np.isnan(runs).any(axis=1)], np.array(names, object), named=True
+        )
+        read_correlation(correlation, np.array(names, dtype=object))
+    except OSError as error:
+        raise TableError(f"{path.name}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise TableError(f"{path.name}: --inputs needs TOML in UTF-8. {error}.") from error
+    except ValueError as error:
+        raise TableError(f"{path.name}: {error}") from error
+    return distributions, correlation
+
+
+def _check_names(given: list[str], names: list[str]) -> None:
+    if unknown := [name for name in given if name not in names]:
+        known = ", ".join(map(quote, names[:10])) + (", ..." if len(names) > 10 else "")
+        raise ValueError(f"{quote(unknown[0])} is not among the inputs: {known}.")
+
+
+def _distribution(name: str, entry: Any) -> Any:
+    parameters = dict(entry) if isinstance(entry, dict) else {}
+    family = str(parameters.pop("distribution", ""))
+    if family in _FAMILIES:
+        make, needs = _FAMILIES[family]
+    elif isinstance(make := getattr(stats, family, str), stats.rv_continuous | stats.rv_discrete):
+        needs = f"valid values of scipy's {make.shapes or 'loc and scale'}"
+    else:
+        raise ValueError(
+            f"{quote(name)} needs a distribution: {', '.join(_FAMILIES)}, or a name in scipy.stats."
+        )
+    try:
+        with np.errstate(all="ignore"):
+            if np.ndim(median := (frozen := make(**parameters)).ppf(0.5)) == 0 and np.isfinite(
+                median
+            ):
+                return frozen
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"{quote(name)} is {family}, which needs {needs}.")
+
+
+def _correlation(pairs: Any, names: list[str]) -> pd.DataFrame | None:
+    if not pairs:
+        return None
+    if not isinstance(pairs, dict) or not all(isinstance(row, dict) for row in pairs.values()):
+        raise ValueError("a line of [correlations] must read like: load.span = 0.5")
+    matrix = pd.DataFrame(np.eye(len(names)), names, names)
+    for first, row in pairs.items():
+        _check_names([first, *row], names)
+        for second, value in row.items():
+            if not isinstance(value, int | float) or matrix.loc[first, second] not in (0, value):
+                raise ValueError(
+                    f"the correlation of {quote(first)} with {quote(second)} must be one number."
+                )
+            matrix.loc[first, second] = matrix.loc[second, first] = value
+    return matrix

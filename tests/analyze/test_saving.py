@@ -1,0 +1,107 @@
+"""The saved model, and ``srfstudy predict``. ``saved/`` holds models of format 1."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import skops.io
+from click.testing import CliRunner
+from sklearn.linear_model import Ridge
+
+from srfstudy.analyze import Request, load_model
+from srfstudy.analyze.findings import Findings
+from srfstudy.analyze.saving import save_model
+from srfstudy.cli import main
+
+SAVED = Path(__file__).with_name("saved")
+NEW = SAVED / "new.csv"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SAVED / "quantity.skops", "model.skops")
+
+
+def predict(model=".", file=NEW, out="out.csv", *options):
+    return CliRunner().invoke(main, ["predict", str(model), str(file), "--out", out, *options])
+
+
+def refusal(result):
+    assert result.exit_code == 1
+    (line,) = result.output.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("name", ["quantity", "classes", "counts"])
+def test_a_model_of_format_1_predicts_as_when_it_was_saved(name):
+    assert predict(SAVED / f"{name}.skops").exit_code == 0
+    expected = pd.read_csv(SAVED / f"{name}.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_saved_model_predicts_as_the_fitted_one_from_any_source():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(40), "code": rng.choice([7, 8, 9], 40)})
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=40), "D")
+    table["open"] = rng.random(40) < 0.5
+    table["y"] = table["x"] + (table["code"] == 8) + table["open"]
+    table.to_csv("train.csv", index=False, sep=";", decimal=",")
+    found = Findings(Request(file="train.csv", target="y", categorical=["code"], decimal=","))
+    expected = found.model.predict(found.table.X)
+    save_model(found.model, Path("model.skops"))
+    table.to_excel("new.xlsx", index=False)
+    model = load_model(".")
+    for rows in ("train.csv", "new.xlsx", table.iloc[:, ::-1], pl.from_pandas(table)):
+        pd.testing.assert_frame_equal(model.predict(rows).iloc[:, 1:], expected.iloc[:, 1:])
+
+
+def test_the_documented_example_runs():
+    page = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
+    Path("reports/diabetes").mkdir(parents=True)
+    shutil.move("model.skops", "reports/diabetes")
+    shutil.copy(NEW, "diabetes.csv")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names := {})
+    np.testing.assert_allclose(names["from_frame"]["lower"], names["from_file"]["lower"][:5])
+
+
+def test_a_damaged_file_gets_one_line():
+    whole = Path("model.skops").read_bytes()
+    for content in (b"", b"text", whole[:-50], whole[:200] + bytes(900) + whole[1100:]):
+        Path("model.skops").write_bytes(content)
+        assert "damaged" in refusal(predict())
+    skops.io.dump({"format": 1}, "model.skops")
+    assert "damaged" in refusal(predict())
+    assert "no saved model" in refusal(predict("absent"))
+
+
+def test_a_newer_format_gets_one_line():
+    skops.io.dump(skops.io.load("model.skops") | {"format": 2}, "model.skops")
+    assert "format, 2, is newer" in refusal(predict())
+
+
+@pytest.mark.parametrize("stranger", [Ridge(), np.exp, Path("a")])
+def test_no_other_type_is_built(stranger):
+    skops.io.dump(skops.io.load("model.skops") | {"more": stranger}, "model.skops")
+    assert "is not trusted" in refusal(predict())
+
+
+def test_a_missing_column_is_named():
+    pd.read_csv(NEW).drop(columns="town").to_csv("fewer.csv", index=False)
+    assert "no column 'town'" in refusal(predict(file="fewer.csv"))
+    pd.read_csv(NEW).drop(columns="years").to_csv("fewer.csv", index=False)
+    assert "no column 'years'" in refusal(predict(SAVED / "counts.skops", "fewer.csv"))
+
+
+def test_only_earlier_predictions_are_replaced():
+    assert predict().exit_code == predict().exit_code == 0
+    shutil.copy(NEW, "mine.csv")
+    for out in ("mine.csv", "model.skops"):
+        assert "would be overwritten" in refusal(predict(out=out))
+    assert Path("mine.csv").read_bytes() == NEW.read_bytes()
+    assert "as CSV" in refusal(predict(out="out.xlsx"))
+    assert "Cannot write" in refusal(predict(out="mine.csv/out.csv"))
