@@ -79,6 +79,8 @@ def local_effect(
     if refits:
         pseudovalues = (len(refits) - 1) * (curves[1:] - curves[1:].mean(axis=0))
         margin = np.apply_along_axis(lambda values: intervals.mean(values).high, 0, pseudovalues)
+        # So few refits can agree by chance at a point, where the band would pinch.
+        margin = np.maximum(margin, np.median(margin, axis=0))
     curve = curves[0] + np.average(rates, axis=0, weights=target.weights)
     middle, low, high = (
         pd.DataFrame(values.clip(rates.min(), rates.max()), index, target.classes or None)

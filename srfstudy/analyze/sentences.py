@@ -38,7 +38,9 @@ def quality(scores: pd.DataFrame, subject: str) -> str:
         if name in rows.index
     )
     if measure == "rmse":
-        name, more = "a typical error (RMSE)", f"Its R² is {own['r2']:.2f}."
+        name, more = "a typical error (RMSE)", f"Its R² is {own['r2']:.2f}"
+        base = rows.loc[MEAN, "r2"]  # Exposures alone explain some of the counts.
+        more += f", and {base:.2f} without the inputs." if base > 0.01 else "."
     else:
         name = "a Brier score, summed over the classes,"
         more = (

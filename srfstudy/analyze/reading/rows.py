@@ -34,7 +34,8 @@ def choose_rows(target: pd.Series, request: Request) -> tuple[pd.Index, list[str
         if y.nunique() == 1:
             raise TableError(f"the target {name} is constant in the sample. Raise --max-rows.")
     if y.dtype == float:
-        if y.nunique() <= 10 and request.task == "auto" and not request.sensitivity:
+        is_declared = request.task != "auto" or request.sensitivity or request.exposure
+        if y.nunique() <= 10 and not is_declared:
             notes.append(
                 f"{name} has only {y.nunique()} values and is treated as a quantity. "
                 "If they are classes, give --task classification."
