@@ -14,7 +14,7 @@ from srfstudy._numerics.arrays import Matrix, Vector
 LARGEST_TARGET = 1e60
 
 
-def numeric_target(y: ArrayLike) -> Vector:
+def numeric_target(y: ArrayLike, *, any_scale: bool = False) -> Vector:
     """The target as float64, in the shape it came in, or a `ValueError` that names the fault."""
     given = np.asarray(y)
     if given.dtype.kind == "c":
@@ -34,7 +34,7 @@ def numeric_target(y: ArrayLike) -> Vector:
     largest = np.abs(values).max(initial=0.0)
     if np.isinf(largest):
         raise ValueError("y contains infinity. Drop those rows.")
-    if largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET:
+    if not any_scale and (largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET):
         raise ValueError(
             f"The scale of y is too {'large' if largest > 1 else 'small'}: its largest magnitude "
             f"is {largest:.3g}, outside {1 / LARGEST_TARGET:g} to {LARGEST_TARGET:g}. Rescale y."

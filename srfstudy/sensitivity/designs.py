@@ -5,6 +5,7 @@ import numpy as np
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import N_FOLDS, units_of
 from srfstudy._numerics.groups import merge_groups
+from srfstudy.sensitivity.distributions import Marginal
 
 MOST_LEVELS = 12  # An input with more distinct values than this counts as continuous.
 
@@ -33,10 +34,21 @@ def on_levels(X: Matrix) -> Vector:
     return np.where((counts <= MOST_LEVELS) & (2 * counts <= max(n_sites, len(X) / 2)), counts, 0)
 
 
-def blind_spot(X: Matrix, names: Vector, between: Vector) -> str | None:
+def gridded(X: Matrix, marginals: list[Marginal] | None) -> Vector:
+    """`on_levels`, but 0 for a discrete input with little of its mass between the runs' levels."""
+    levels = on_levels(X)
+    for i, marginal in enumerate(marginals or []):
+        if levels[i] and marginal.discrete:
+            (nodes, weights), seen = marginal.quadrature(), np.unique(X[:, i])
+            unseen = ~np.isclose(nodes[:, None], seen, rtol=1e-6, atol=0).any(axis=1)
+            levels[i] *= weights[unseen & (seen[0] < nodes) & (nodes < seen[-1])].sum() > 0.25
+    return levels
+
+
+def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal] | None) -> str | None:
     """Why held-out runs cannot show the error at new points, or None if they can.
 
-    `between` marks the inputs whose distribution has mass away from the runs' values.
+    Without `marginals`, the inputs are continuous.
     """
     moved = np.median(X, axis=0) != X
     varying = np.flatnonzero(np.ptp(X, axis=0) > 0)
@@ -51,12 +63,12 @@ def blind_spot(X: Matrix, names: Vector, between: Vector) -> str | None:
             "one-at-a-time design hides interactions, so the error at new points cannot be "
             "estimated and may be far above relative_error_. Add runs that vary all inputs at once."
         )
-    levels = on_levels(X) * between
-    if levels.any():
-        listed = ", ".join(f"{names[i]!r} ({levels[i]})" for i in np.flatnonzero(levels)[:6])
+    levels = gridded(X, marginals)
+    if (levels > 1).any():
+        listed = ", ".join(f"{names[i]!r} ({levels[i]})" for i in np.flatnonzero(levels > 1)[:6])
         return (
             f"The runs hold only a few levels of {listed}. No run shows the output between the "
-            "levels, so the error there cannot be estimated: relative_error_ assumes that the "
-            "output is smooth. Add runs between the levels, or give a discrete distribution."
+            "levels, so the error there cannot be estimated, and may be above relative_error_. "
+            "Add runs between the levels, or give a discrete distribution."
         )
     return None

@@ -64,6 +64,16 @@ def is_salib_problem(distributions: Any) -> bool:
     )
 
 
+def input_names(estimator: Any, distributions: Any) -> tuple[Vector, bool]:
+    """The inputs' names, and whether X gave them. Else they are a SALib problem's, or x0, x1..."""
+    if hasattr(estimator, "feature_names_in_"):
+        return estimator.feature_names_in_, True
+    names = [f"x{i}" for i in range(estimator.n_features_in_)]
+    if is_salib_problem(distributions) and len(distributions.get("names", ())) == len(names):
+        names = list(distributions["names"])
+    return np.array(names, dtype=object), False
+
+
 def read_marginals(distributions: Any, X: Matrix, names: Vector, *, named: bool) -> list[Marginal]:
     """A marginal for each column of `X`; `named` says that the `names` are the user's own."""
     listed = in_column_order(distributions, list(names), named=named)

@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy.sensitivity.designs import on_levels
 from srfstudy.sensitivity.leave_one_out import BATCH_ROWS, RidgeFit, RidgePath
 
 LOWEST_OCTAVE, HIGHEST_OCTAVE = -3, 5
 SMALLEST_GAIN = 0.01
+NYQUIST_SHARE, LINE_SHARE = 0.5, 0.05
 
 
 def fourier_features(X: Matrix, frequencies: Matrix) -> Matrix:
@@ -26,18 +28,40 @@ def ridge_path(X: Matrix, frequencies: Matrix) -> RidgePath:
     return RidgePath(partial(fourier_features, frequencies=frequencies), X)
 
 
+def frequency_limits(X: Matrix) -> Vector | None:
+    """The highest frequency for each input that has few levels, or None if none has.
+
+    On levels h apart, w and 2 pi / h - w are the same feature, and no held-out row can tell them
+    apart. So the limit is a fraction of pi / h, and for two levels it allows only a line.
+    """
+    counts = on_levels(X)
+    if not (counts > 1).any():
+        return None
+    limits = np.full(X.shape[1], np.inf)
+    for i in np.flatnonzero(counts > 1):
+        share = max(NYQUIST_SHARE * (counts[i] - 2) / counts[i], LINE_SHARE)
+        limits[i] = share * np.pi / np.diff(np.unique(X[:, i])).max()
+    return limits
+
+
+def _scaled(drawn: Matrix, octave: int, limits: Vector | None) -> Matrix:
+    frequencies = drawn * 2.0**octave
+    return frequencies if limits is None else frequencies / np.hypot(1, frequencies / limits)
+
+
 @dataclass(frozen=True)
 class Expansion:
-    """A fitted expansion. Its frequencies are those drawn, times ``2 ** octave``."""
+    """A fitted expansion. Its frequencies are those drawn times ``2 ** octave``, up to `limits`."""
 
     drawn: Matrix
     octave: int
     fit: RidgeFit
+    limits: Vector | None = None
 
     @property
     def frequencies(self) -> Matrix:
         """The w_k, shape (n_frequencies, n_inputs)."""
-        return self.drawn * 2.0**self.octave
+        return _scaled(self.drawn, self.octave, self.limits)
 
     def predict(self, X: Matrix) -> Vector:
         """The value at each row of `X`, computed in batches."""
@@ -56,11 +80,12 @@ def fit_expansion(
     Each scale costs an eigendecomposition, so the search walks downhill from the best of the
     octaves in `starts`, and stops where the ground is flat. Without `walk` it tries only those.
     """
-    fits = {octave: ridge_path(X, drawn * 2.0**octave).best_fit(y) for octave in starts}
+    limits = frequency_limits(X)
+    fits = {octave: ridge_path(X, _scaled(drawn, octave, limits)).best_fit(y) for octave in starts}
     best = min(fits, key=lambda octave: fits[octave].error)
     for step in (1, -1) if walk else ():
         while LOWEST_OCTAVE <= (octave := best + step) <= HIGHEST_OCTAVE and octave not in fits:
-            fits[octave] = ridge_path(X, drawn * 2.0**octave).best_fit(y)
+            fits[octave] = ridge_path(X, _scaled(drawn, octave, limits)).best_fit(y)
             if fits[octave].error < (1 - SMALLEST_GAIN) * fits[best].error:
                 best = octave
-    return Expansion(drawn, best, fits[best])
+    return Expansion(drawn, best, fits[best], limits)

@@ -1,12 +1,15 @@
 """The laws of the inputs under which sensitivity is defined, and the map onto them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from numpy.typing import ArrayLike
+from scipy.special import chdtri, ndtr
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.sensitivity.distributions import Marginal
 
 FENCE = 4.0  # In widths of a column's central 90%: values beyond it do not set the range.
 MARGIN = 0.25  # In widths of the range: how far beyond it the expansion is followed.
@@ -57,6 +60,20 @@ LAWS = {
 
 
 @dataclass(frozen=True)
+class QuadratureLaw:
+    """A law of its own for each input, as nodes and their weights. It need not be symmetric."""
+
+    nodes: list[Vector]
+    weights: list[Vector]
+
+    @property
+    def variances(self) -> Vector:
+        """Each input's variance."""
+        pairs = zip(self.nodes, self.weights, strict=True)
+        return np.array([p @ (x - p @ x) ** 2 for x, p in pairs])
+
+
+@dataclass(frozen=True)
 class InputMap:
     """Takes the columns that varied in training to [-1, 1], or to standard scores."""
 
@@ -83,6 +100,43 @@ def fit_input_map(X: Matrix, *, law: str, bounds: ArrayLike | None = None) -> In
     centre, unit = ((low + high) / 2, (high - low) / 2) if law == "uniform" else (mean, deviation)
     margin = MARGIN * (high - low)
     return InputMap(varying, centre, unit, low - margin, high + margin)
+
+
+def map_marginals(input_map: InputMap, marginals: list[Marginal]) -> tuple[InputMap, QuadratureLaw]:
+    """The map, widened so that it clips little of the distributions, and their law under it."""
+    own = [marginals[column] for column in input_map.varying]
+    low, high = np.array([each(np.array([-3.5, 3.5])) for each in own]).reshape(-1, 2).T
+    # No further than the runs' own width, since a heavy tail would take the expansion anywhere.
+    reach = (input_map.highest - input_map.lowest) / 3
+    lowest = np.clip(low, input_map.lowest - reach, input_map.lowest)
+    highest = np.clip(high, input_map.highest, input_map.highest + reach)
+    rules = [each.quadrature() for each in own]
+    nodes = [
+        (np.clip(x, lowest[i], highest[i]) - input_map.centre[i]) / input_map.unit[i]
+        for i, (x, _) in enumerate(rules)
+    ]
+    law = QuadratureLaw(nodes, [weights for _, weights in rules])
+    return replace(input_map, lowest=lowest, highest=highest), law
+
+
+def contradicting_inputs(X: Matrix, law: str) -> Vector:
+    """The columns of the mapped rows `X` that clearly do not follow `law`.
+
+    This is Neyman's smooth test of order 4, with a floor on the size of the departure. Slight
+    departures that many columns share count too.
+    """
+    uniform = np.clip(X, -1, 1) if law == "uniform" else 2 * ndtr(X) - 1
+    # The ends of a range that was taken from the data are no evidence.
+    inner = np.sort(uniform, axis=0)[1:-1]
+    if not inner.size:
+        return np.zeros(0, dtype=int)
+    moments = np.array([legvander(column, 4)[:, 1:].mean(axis=0) for column in inner.T])
+    departures = moments**2 @ [3, 5, 7, 9]
+    (n, d), least = inner.shape, 0.02
+    clear = departures > max(chdtri(4, 1e-3 / d) / n, least)
+    if not clear.any() and departures.mean() > max(chdtri(4 * d, 1e-3) / n / d, least):
+        clear = departures >= departures.mean()
+    return np.flatnonzero(clear)
 
 
 def _summarise(column: Vector) -> tuple[float, float, float, float]:

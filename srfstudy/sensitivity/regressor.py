@@ -13,12 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.folds import units_of
 from srfstudy._numerics.memory import require_memory
+from srfstudy._numerics.targets import numeric_target
 from srfstudy._numerics.threads import one_blas_thread
 from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
+from srfstudy.sensitivity.designs import blind_spot
+from srfstudy.sensitivity.distributions import input_names, read_marginals
 from srfstudy.sensitivity.expansion import Expansion
 from srfstudy.sensitivity.frequencies import RULES, WEIGHTINGS
-from srfstudy.sensitivity.input_laws import LAWS, fit_input_map
+from srfstudy.sensitivity.input_laws import LAWS, fit_input_map, map_marginals
 from srfstudy.sensitivity.leave_one_out import BATCH_ROWS
 from srfstudy.sensitivity.report import SensitivityMixin
 from srfstudy.sensitivity.selection import constant_surrogate, fit_surrogate, surrogate_bytes
@@ -56,6 +60,9 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         are drawn input by input, as in the slides.
     verbose : bool, default=False
         Show a progress bar.
+    distributions : list, dict or SALib problem, optional
+        Each input's distribution, as for `Surrogate`. The indices are then under these, and
+        `input_law` only scales the inputs and steers the rounds.
 
     Attributes
     ----------
@@ -80,7 +87,7 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
     'x3'
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_frequencies": [Interval(Integral, 1, None, closed="left")],
         "n_rounds": [Interval(Integral, 0, None, closed="left")],
         "weighting": [StrOptions(set(WEIGHTINGS))],
@@ -91,6 +98,7 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         "rule": [StrOptions(set(RULES))],
         "targeted_share": [Interval(Real, 0, 1, closed="left")],
         "verbose": ["verbose"],
+        "distributions": "no_validation",
     }
 
     def __init__(
@@ -106,6 +114,7 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         rule: str = "root",
         targeted_share: float = 0.75,
         verbose: bool = False,
+        distributions: Any = None,
     ) -> None:
         self.n_frequencies = n_frequencies
         self.n_rounds = n_rounds
@@ -117,25 +126,29 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         self.rule = rule
         self.targeted_share = targeted_share
         self.verbose = verbose
+        self.distributions = distributions
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X, shape (n_samples, n_features), and the numeric target y."""
         self._validate_params()
-        inputs, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
-        )
+        numbers = None if y is None else numeric_target(y, any_scale=True)
+        inputs, target = validate_data(self, X, numbers, dtype=np.float64, ensure_min_samples=2)
+        # A copy of a row, target and all, would vouch for it whenever it is left out. Where the
+        # target has few values, equal rows arise by chance, and stay.
+        first = np.unique(units_of(np.column_stack([inputs, target])), return_index=True)[1]
+        if len(np.unique(target)) > len(first) / 2 and len(first) > 1:
+            inputs, target = inputs[first], target[first]
         needed = surrogate_bytes(len(inputs), inputs.shape[1], self.n_frequencies, self.n_rounds)
         require_memory(needed, lower="n_frequencies")
-        self._law = LAWS[self.input_law]
-        self._map = fit_input_map(inputs, law=self.input_law, bounds=self.bounds)
+        self._read_distributions(inputs)
         self._inputs = self._map(inputs)
         self._seed = check_random_state(self.random_state).randint(2**31 - 1)
-        target = self._standardise(target.astype(np.float64))
+        target = self._standardise(target)
 
         recipe = Recipe(
             n_frequencies=self.n_frequencies, weighting=self.weighting, measure=self.measure,
-            rule=self.rule, targeted_share=self.targeted_share, law=self._law,
+            rule=self.rule, targeted_share=self.targeted_share, law=LAWS[self.input_law],
         )  # fmt: skip
         if self._inputs.size and target.any():
             with tqdm(total=self.n_rounds + 2, unit=" fits", disable=not self.verbose) as bar:
@@ -171,6 +184,16 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         weights = self._surrogate.rounds[self.best_round_].weights
         scale = 2.0**self._surrogate.expansion.octave
         return WeightedANOVAKernel(weights, scale, self._weighting, self._map)
+
+    def _read_distributions(self, inputs: Matrix) -> None:
+        self._law, self._law_name = LAWS[self.input_law], self.input_law
+        self._map = fit_input_map(inputs, law=self.input_law, bounds=self.bounds)
+        self._labels, named = input_names(self, self.distributions)
+        marginals = None
+        if self.distributions is not None:
+            marginals = read_marginals(self.distributions, inputs, self._labels, named=named)
+            self._map, self._law = map_marginals(self._map, marginals)
+        self._blind_spot = blind_spot(inputs, self._labels, marginals)
 
     @one_blas_thread()
     def _evaluate(self, expansion: Expansion, inputs: Matrix) -> Vector:

@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.threads import one_blas_thread
+from srfstudy.sensitivity.designs import families
 from srfstudy.sensitivity.index_checks import (
     bootstrap_coefficients,
     bootstrap_interval,
     dependent_inputs,
 )
-from srfstudy.sensitivity.input_laws import InputLaw, InputMap
+from srfstudy.sensitivity.input_laws import InputLaw, InputMap, QuadratureLaw, contradicting_inputs
 from srfstudy.sensitivity.selection import Surrogate
 from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
 
@@ -86,14 +87,17 @@ class SensitivityMixin:
     n_features_in_: int
     relative_error_: float
     _surrogate: Surrogate
-    _law: InputLaw
+    _law: InputLaw | QuadratureLaw
+    _law_name: str
+    _blind_spot: str | None
     _map: InputMap
     _inputs: Matrix
     _seed: int
+    _labels: Vector
 
     @one_blas_thread()
     def sensitivity(self, *, n_resamples: int = 0, confidence: float = 0.95) -> pd.DataFrame:
-        """The surrogate's indices, in closed form, for independent inputs under `input_law`.
+        """The surrogate's indices, in closed form, for independent inputs.
 
         Parameters
         ----------
@@ -108,11 +112,12 @@ class SensitivityMixin:
         DataFrame
             A row an input. ``first_order``, ``total`` and ``shapley`` are shares of the
             surrogate's variance; ``derivative`` is the mean squared slope, scaled so that it
-            bounds ``total`` from above. A constant column or surrogate has zeros.
+            bounds ``total`` from above; with `distributions` it is scaled by the input's variance,
+            and is no bound. A constant column or surrogate has zeros.
 
         Warns
         -----
-        PoorSurrogateWarning, DependentInputsWarning
+        PoorSurrogateWarning, DependentInputsWarning, InputLawWarning, DesignWarning
         """
         check_scalar(n_resamples, "n_resamples", Integral, min_val=0)
         check_level(confidence, "confidence")
@@ -130,7 +135,7 @@ class SensitivityMixin:
             ends = ends if name == "derivative" else np.minimum(ends, 1)
             columns[f"{name}_low"], columns[f"{name}_high"] = ends
         table = pd.DataFrame(columns, index=self._map.varying)
-        return table.reindex(range(self.n_features_in_), fill_value=0.0).set_axis(self._names())
+        return table.reindex(range(self.n_features_in_), fill_value=0.0).set_axis(self._labels)
 
     @one_blas_thread()
     def interactions(self, *, max_inputs: int = 100) -> pd.DataFrame:
@@ -146,7 +151,7 @@ class SensitivityMixin:
         indices = sobol_indices(*terms, shapley=False)
         among = np.sort(np.argsort(indices.first_order - indices.total)[:max_inputs])
         shares = pair_variances(*terms, among=among) / (indices.variance or np.inf)
-        names, (i, j) = self._names()[self._map.varying[among]], np.triu_indices(len(among), 1)
+        names, (i, j) = self._labels[self._map.varying[among]], np.triu_indices(len(among), 1)
         table = pd.DataFrame({"first": names[i], "second": names[j], "second_order": shares[i, j]})
         return table.sort_values("second_order", ascending=False, kind="stable", ignore_index=True)
 
@@ -158,16 +163,24 @@ class SensitivityMixin:
         shown = self.sensitivity(n_resamples=n_resamples).nlargest(max_inputs, "total")
         return plot_indices(shown, ax)
 
-    def _names(self) -> Vector:
-        numbered = np.array([f"x{i}" for i in range(self.n_features_in_)], dtype=object)
-        return getattr(self, "feature_names_in_", numbered)
-
     def _warn_of_doubts(self) -> None:
         check_is_fitted(self, "relative_error_")
         if poor := poor_surrogate(self.relative_error_):
             warnings.warn(poor, stacklevel=4)
+        if self._blind_spot:
+            warnings.warn(self._blind_spot, DesignWarning, stacklevel=4)
+        if isinstance(self._law, InputLaw):
+            distinct = self._inputs[np.unique(families(self._inputs), return_index=True)[1]]
+            if len(odd := contradicting_inputs(distinct, self._law_name)):
+                warnings.warn(
+                    f"The indices are for {self._law_name} inputs, but the sample of "
+                    f"{list(self._labels[self._map.varying[odd[:6]]])} is clearly not "
+                    f"{self._law_name}. Unless that is by design, give distributions.",
+                    InputLawWarning,
+                    stacklevel=4,
+                )
         if pair := dependent_inputs(self._inputs):
-            first, second = self._names()[self._map.varying[list(pair)]]
+            first, second = self._labels[self._map.varying[list(pair)]]
             warnings.warn(
                 f"The inputs are dependent, {first!r} and {second!r} among them. The indices "
                 "take them as independent, and so rest on the surrogate where it had no data.",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.folds import N_FOLDS
+from srfstudy.sensitivity.designs import families
 from srfstudy.sensitivity.expansion import Expansion, ridge_path
 from srfstudy.sensitivity.leave_one_out import BATCH_ROWS, RIDGES, RidgeFit
 from srfstudy.sensitivity.weighting_rounds import Recipe, Round, weighting_rounds
@@ -25,11 +27,14 @@ class Surrogate:
 
 
 def held_out_rows(X: Matrix, rng: np.random.Generator) -> Vector:
-    """A mask of the rows that judge the rounds. Copies of a row stay together."""
+    """A mask of the rows that judge the rounds. A family of related rows stays together."""
     fingerprints = (X * rng.standard_normal(X.shape[1])).sum(axis=1)
-    distinct, group = np.unique(fingerprints, return_inverse=True)
-    if 2 * len(distinct) <= len(X):  # Mostly copies: levels that new rows will repeat too.
+    family = families(X)
+    if family.max() < min(N_FOLDS, len(X) // N_FOLDS):  # A few levels, which new rows will repeat.
         group = np.arange(len(X))
+    else:  # Numbered in the order of their first rows' fingerprints, on which seeded fits depend.
+        first = np.unique(family, return_index=True)[1]
+        group = fingerprints[first].argsort().argsort()[family]
     n_groups = group.max() + 1
     n_held = min(max(1, round(HELD_OUT_SHARE * n_groups)), n_groups - 2)
     return rng.permutation(n_groups)[group] < n_held
@@ -47,10 +52,12 @@ def fit_surrogate(
     """Fit round 0 and `n_rounds` more; `advance` is called after each, and after the refit.
 
     A later round's frequencies have seen y, which makes its leave-one-out error too low. So
-    rounds are compared on rows that none of them saw. Round 0 alone needs no such rows.
+    rounds are compared on rows that none of them saw. Round 0 alone needs no such rows, unless
+    rows are related, and so vouch for each other when one is left out.
     """
     splitter, drawer = rng.spawn(2)  # Round 0 draws the same frequencies whatever follows it.
-    held_out = held_out_rows(X, splitter) if n_rounds else np.zeros(len(X), dtype=bool)
+    judged = n_rounds or families(X).max() + 1 < len(X)
+    held_out = held_out_rows(X, splitter) if judged else np.zeros(len(X), dtype=bool)
     learning = np.sort(splitter.permutation(np.flatnonzero(~held_out))[:MAX_LEARNING_ROWS])
     X_held, y_held = X[held_out], y[held_out]
     rounds, errors = [], []

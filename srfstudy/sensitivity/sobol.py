@@ -10,6 +10,9 @@ D_i = J_i - Q_i. The ANOVA component of the inputs u has variance sum c prod_u D
 So with G_i(t) = sum c D_i prod_{j != i} (Q_j + t D_j), the first-order variance of input i is
 G_i(0), its total variance is G_i(1), and its Shapley effect is the integral of G_i over [0, 1].
 
+Under a `QuadratureLaw` phi is complex. Then c = z_k z_l / 2 with z = a - i b, conjugating z_l and
+phi(w_l) where s = -1, and every variance is the real part of the same sum.
+
 D_i is zero unless both frequencies use input i, so the cost is O(K^2 d) for dense frequencies
 and far less for sparse ones. Products that omit a factor never divide, since phi has zeros.
 The rounding error of an index is about 1e-16 |coefficients|^2 / variance.
@@ -23,7 +26,7 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.jit import compiled
-from srfstudy.sensitivity.input_laws import InputLaw
+from srfstudy.sensitivity.input_laws import InputLaw, QuadratureLaw
 
 # Exact for frequencies that use up to 64 inputs. Beyond that G_i is so smooth that the
 # quadrature error stays at the level of rounding.
@@ -35,7 +38,8 @@ class Indices:
     """Shares of `variance`, one an input; a leading axis counts the coefficient vectors.
 
     `derivative` is the Poincare constant times E[(df/dx_i)^2] / variance, which bounds `total`
-    from above. `shapley` is None unless asked for.
+    from above; a `QuadratureLaw` has the input's variance for the constant. `shapley` is
+    None unless asked for.
     """
 
     variance: Vector
@@ -56,7 +60,12 @@ class _Terms:
     slopes: Matrix  # -s w_ki w_li
 
 
-def _terms(frequencies: Matrix, coefficients: Matrix, law: InputLaw) -> Iterator[_Terms]:
+def _terms(
+    frequencies: Matrix, coefficients: Matrix, law: InputLaw | QuadratureLaw
+) -> Iterator[_Terms]:
+    if isinstance(law, QuadratureLaw):
+        yield from _complex_terms(frequencies, coefficients, law)
+        return
     cosines, sines = np.split(coefficients, 2, axis=-1)
     W = np.ascontiguousarray(frequencies.T)
     used, phi = W != 0, law.characteristic(W)
@@ -80,6 +89,35 @@ def _terms(frequencies: Matrix, coefficients: Matrix, law: InputLaw) -> Iterator
         )
 
 
+def _complex_terms(
+    frequencies: Matrix, coefficients: Matrix, law: QuadratureLaw
+) -> Iterator[_Terms]:
+    cosines, sines = np.split(coefficients, 2, axis=-1)
+    z, W = cosines - 1j * sines, frequencies.T
+    used = W != 0
+    # An input's waves at its nodes, for the frequencies that use it.
+    waves = [np.exp(1j * np.outer(w[w != 0], x)) for w, x in zip(W, law.nodes, strict=True)]
+    phi = np.ones(W.shape, dtype=complex)
+    for j, weights in enumerate(law.weights):
+        phi[j, used[j]] = waves[j] @ weights
+    for k in np.flatnonzero(used.any(axis=0)):
+        inputs = np.flatnonzero(used[:, k])
+        partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
+        theirs = z[..., partners] * phi[:, partners][~used[:, k]].prod(axis=0)
+        theirs[..., 0] /= 2
+        their_phi, signed = phi[inputs][:, partners], W[inputs][:, partners]
+        Q = phi[inputs, k, None] * np.concatenate([their_phi, their_phi.conj()], axis=1)
+        J = Q.copy()
+        for row, i in enumerate(inputs):
+            later = waves[i][used[i, :k].sum() :]
+            own = later[0] * law.weights[i]
+            J[row, np.tile(used[i, partners], 2)] = np.append(
+                later @ own, (later @ own.conj()).conj()
+            )
+        c = z[..., k, None] * np.concatenate([theirs, theirs.conj()], axis=-1)
+        yield _Terms(inputs, c, J, Q, -W[inputs, k, None] * np.hstack([signed, -signed]))
+
+
 def _products_before(factors: Matrix) -> Matrix:
     products = np.ones_like(factors)
     np.cumprod(factors[:-1], axis=0, out=products[1:])
@@ -91,7 +129,7 @@ def _times_others(own: Matrix, factors: Matrix) -> Matrix:
     """Each row of `own` times all the other rows of `factors`."""
     n_rows, n_columns = factors.shape
     products = own.copy()
-    before, after = np.ones(n_columns), np.ones(n_columns)
+    before, after = np.ones(n_columns, own.dtype), np.ones(n_columns, own.dtype)
     for down in range(n_rows):
         up = n_rows - 1 - down
         for j in range(n_columns):
@@ -110,7 +148,11 @@ def _unit_quadrature(n_nodes: int) -> list[tuple[float, float]]:
 
 
 def sobol_indices(
-    frequencies: Matrix, coefficients: Matrix, law: InputLaw, *, shapley: bool = True
+    frequencies: Matrix,
+    coefficients: Matrix,
+    law: InputLaw | QuadratureLaw,
+    *,
+    shapley: bool = True,
 ) -> Indices:
     """The indices of the expansion; all zero if it is constant.
 
@@ -119,30 +161,33 @@ def sobol_indices(
     frequencies : ndarray of shape (K, d)
     coefficients : ndarray of shape (2 K,) or (n_expansions, 2 K)
         The a_k, then the b_k.
-    law : InputLaw
+    law : InputLaw or QuadratureLaw
     shapley : bool
         Shapley effects cost up to 32 times as much as the rest.
     """
     variance = np.zeros(coefficients.shape[:-1])
     first, total, derivative, effects = np.zeros((4, *variance.shape, frequencies.shape[1]))
+    poincare = law.poincare if isinstance(law, InputLaw) else 1.0
     for terms in _terms(frequencies, coefficients, law):
         inputs, c, J, Q = terms.inputs, terms.c, terms.J, terms.Q
         D, joint = J - Q, J.prod(axis=0)
-        variance += c @ (joint - Q.prod(axis=0))
-        first[..., inputs] += c @ _times_others(D, Q).T
-        total[..., inputs] += c @ _times_others(D, J).T
-        derivative[..., inputs] += law.poincare * (c * joint) @ terms.slopes.T
+        variance += (c @ (joint - Q.prod(axis=0))).real
+        first[..., inputs] += (c @ _times_others(D, Q).T).real
+        total[..., inputs] += (c @ _times_others(D, J).T).real
+        derivative[..., inputs] += (poincare * (c * joint) @ terms.slopes.T).real
         if shapley:
             quadrature = _unit_quadrature(min((len(inputs) + 1) // 2, MAX_SHAPLEY_NODES))
             integral = sum(weight * _times_others(D, Q + t * D) for t, weight in quadrature)
-            effects[..., inputs] += c @ np.transpose(integral)
+            effects[..., inputs] += (c @ np.transpose(integral)).real
+    if isinstance(law, QuadratureLaw):
+        derivative *= law.variances
     divisor = np.where(variance > 0, variance, np.inf)[..., None]
     first, total, derivative, effects = np.maximum([first, total, derivative, effects], 0) / divisor
     return Indices(np.maximum(variance, 0), first, total, derivative, effects if shapley else None)
 
 
 def pair_variances(
-    frequencies: Matrix, coefficients: Vector, law: InputLaw, *, among: Vector
+    frequencies: Matrix, coefficients: Vector, law: InputLaw | QuadratureLaw, *, among: Vector
 ) -> Matrix:
     """The variances of the two-input ANOVA components of the inputs `among`, which ascend.
 
@@ -158,6 +203,6 @@ def pair_variances(
         left = D * _products_before(Q)
         right = D * _products_before(Q[::-1])[::-1] * terms.c * terms.Q[~chosen].prod(axis=0)
         for j in range(1, len(places)):
-            variances[places[:j], places[j]] += left[:j] @ right[j]
+            variances[places[:j], places[j]] += (left[:j] @ right[j]).real
             left[:j] *= Q[j]  # From here on, input j lies between the two of a pair.
     return np.maximum(variances + variances.T, 0)

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.targets import level_and_unit, validate_regression
 from srfstudy._numerics.threads import one_blas_thread
-from srfstudy.sensitivity.designs import blind_spot, families
-from srfstudy.sensitivity.distributions import is_salib_problem, read_marginals
+from srfstudy.sensitivity.designs import blind_spot, families, gridded
+from srfstudy.sensitivity.distributions import input_names, is_salib_problem, read_marginals
 from srfstudy.sensitivity.index_checks import dependent_inputs
 from srfstudy.sensitivity.report import (
     DependentInputsWarning,
@@ -34,7 +34,8 @@ from srfstudy.surrogate.tails import tail_sample
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ERROR_POINTS, SUMMARY_POINTS = 2048, 65_536
+ERROR_POINTS, SUMMARY_POINTS = 4096, 65_536
+MOST_INPUTS = 500
 LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
@@ -97,6 +98,8 @@ class Surrogate(RegressorMixin, BaseEstimator):
         self._validate_params()
         filled, failed = _without_failures(y)
         inputs, output = validate_regression(self, X, filled, ensure_min_samples=3)
+        if inputs.shape[1] > MOST_INPUTS:
+            raise ValueError(f"X has {inputs.shape[1]} inputs; Surrogate takes {MOST_INPUTS}.")
         self._read_distributions(inputs)
         self._seed = check_random_state(self.random_state).randint(2**30)
         runs, output = inputs[~failed], output[~failed]
@@ -109,7 +112,8 @@ class Surrogate(RegressorMixin, BaseEstimator):
             raise ValueError(f"Only {self._n_units} distinct runs succeeded; 3 are the least.")
         new = self._joint.sample(ERROR_POINTS, self._seed)
         standard = (output - self._level) / self._unit
-        self._ensemble = fit_ensemble(runs, standard, units, new, self._seed)
+        levels = gridded(runs, self._joint.marginals)
+        self._ensemble = fit_ensemble(runs, standard, units, levels, new, self._seed)
         self.weights_ = dict(self._ensemble.weights)
         error = self._ensemble.error
         self.relative_error_ = float(
@@ -199,7 +203,6 @@ class Surrogate(RegressorMixin, BaseEstimator):
             variance = singles.variance.mean()
             shares = pair_shares(self._ensemble.predict, self._joint, among, self._seed, variance)
             index = np.clip(shares.value, 0, 1)
-            # The denominator's error, and its dependence on the marginals, are those of `singles`.
             low, high = self._interval(index, shares, confidence)
         table = table.assign(second_order=index, second_order_low=low, second_order_high=high)
         return table.sort_values("second_order", ascending=False, kind="stable", ignore_index=True)
@@ -271,17 +274,13 @@ class Surrogate(RegressorMixin, BaseEstimator):
         return float(rare if side > 0 else 1 - rare)
 
     def _read_distributions(self, inputs: Matrix) -> None:
-        named = hasattr(self, "feature_names_in_")
-        problem = self.distributions if is_salib_problem(self.distributions) else {}
-        numbered = np.array([f"x{i}" for i in range(inputs.shape[1])], dtype=object)
-        labels = np.array(problem.get("names", []), dtype=object)
-        unnamed = labels if labels.shape == numbered.shape else numbered
-        self._names = self.feature_names_in_ if named else unnamed
+        self._names, named = input_names(self, self.distributions)
         marginals = read_marginals(self.distributions, inputs, self._names, named=named)
         self._joint = JointDistribution(marginals, read_correlation(self.correlation, self._names))
         self._groups: dict[str, list[str]] = {}
+        problem = self.distributions if is_salib_problem(self.distributions) else {}
         if problem.get("groups") is not None:
-            members = labels if len(labels) else self._names
+            members = np.array(problem.get("names", self._names), dtype=object)
             for label, mask in read_groups(problem["groups"], members).items():
                 self._groups[label] = list(members[mask])
 
@@ -294,11 +293,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
             self._fit_doubts.append(doubts.FailedRunsWarning(text))
         elif beyond := doubts.unexplored(runs, marginals, names):
             self._fit_doubts.append(doubts.ExtrapolationWarning(beyond))
-        between = [
-            not m.estimated and (not m.discrete or len(m.values) > 2 * len(np.unique(column)))
-            for m, column in zip(marginals, runs.T, strict=True)
-        ]
-        if hidden := blind_spot(runs, names, np.array(between)):
+        if hidden := blind_spot(runs, names, marginals):
             self._fit_doubts.append(DesignWarning(hidden))
 
         self._doubts = list(self._fit_doubts)
@@ -326,7 +321,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     def _shares(self, masks: Matrix) -> Shares:
         # Integrating far more precisely than the surrogate knows the function gains nothing.
-        tolerance = max(5e-4, 0.1 * self.relative_error_ / np.sqrt(self._n_units))
+        tolerance = max(5e-4, 0.4 * self.relative_error_ / np.sqrt(self._n_units))
         return group_shares(self._ensemble.predict, self._joint, masks, self._seed, tolerance)
 
     def _interval(self, index: Vector, shares: Shares, confidence: float) -> tuple[Vector, Vector]:

@@ -31,7 +31,9 @@ ORDER_POINTS = 32  # Consecutive points that share one order of the groups.
 FIRST_POINTS, MOST_POINTS, MOST_EVALUATIONS = 1024, 32_768, 500_000
 N_BLOCKS = 8  # Their spread bounds the error of integration.
 N_BINS = 16
-ALIGNMENT = 1.0
+# The angle's standard error, over arcsin(error) / sqrt(runs). It would be 1 for independent
+# errors; a surrogate's are smooth, and gather in the tails.
+ALIGNMENT = 2.0
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def read_groups(groups: Any, names: Vector) -> dict[str, Vector]:
         if not mask.any():
             raise ValueError(f"The group {label!r} is empty.")
         masks[" + ".join(names[mask]) if label is None else label] = mask
-    for i in np.flatnonzero(free):
+    for i in np.flatnonzero(free).tolist():
         if names[i] in masks:
             raise ValueError(f"The group {names[i]!r} has the name of an input outside it.")
         masks[names[i]] = np.arange(len(names)) == i
