@@ -8,6 +8,7 @@ from srfstudy._numerics.groups import merge_groups
 from srfstudy.sensitivity.distributions import Marginal
 
 MOST_LEVELS = 12  # An input with more distinct values than this counts as continuous.
+MOST_PAIRED = 500
 
 
 def families(X: Matrix) -> Vector:
@@ -23,7 +24,9 @@ def families(X: Matrix) -> Vector:
     # A row's hash, less one input's term, is shared by the rows that differ only in that input.
     terms = codes * np.random.default_rng(0).integers(2**63, size=(len(codes), 1), dtype=np.uint64)
     for rest in terms.sum(axis=0) - terms:
-        labels = merge_groups(labels, np.unique(rest, return_inverse=True)[1])
+        distinct, lines = np.unique(rest, return_inverse=True)
+        if len(distinct) <= sites.max():
+            labels = merge_groups(labels, lines)
     return labels if np.bincount(labels).max() <= len(X) / N_FOLDS else sites
 
 
@@ -51,7 +54,7 @@ def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal] | None) -> st
     Without `marginals`, the inputs are continuous.
     """
     moved = np.median(X, axis=0) != X
-    varying = np.flatnonzero(np.ptp(X, axis=0) > 0)
+    varying = np.flatnonzero(np.ptp(X, axis=0) > 0)[:MOST_PAIRED]
     together = moved[:, varying].T.astype(float) @ moved[:, varying]
     # In a random design this many runs would move both inputs of a pair.
     expected = np.outer(np.diag(together), np.diag(together)) / len(X)
