@@ -1,0 +1,17 @@
+import subprocess
+import sys
+
+# tqdm takes this for Jupyter without ipywidgets. The download itself is replaced.
+IN_JUPYTER = """
+import sys, tempfile, types
+from srfstudy.datasets import hubs
+shell = types.SimpleNamespace(config={"IPKernelApp": {}})
+sys.modules.update(IPython=types.SimpleNamespace(get_ipython=lambda: shell), ipywidgets=None)
+hubs.tempfile = types.SimpleNamespace(TemporaryDirectory=sys.exit)
+"""
+
+
+def test_importing_kagglehub_under_jupyter_warns_of_nothing():
+    code = IN_JUPYTER + "hubs.from_kaggle('', '')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
