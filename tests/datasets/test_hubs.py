@@ -3,10 +3,10 @@ import sys
 
 # tqdm takes this for Jupyter without ipywidgets. The download itself is replaced.
 IN_JUPYTER = """
-import sys, tempfile, types
+import sys, types
 from srfstudy.datasets import hubs
-shell = types.SimpleNamespace(config={"IPKernelApp": {}})
-sys.modules.update(IPython=types.SimpleNamespace(get_ipython=lambda: shell), ipywidgets=None)
+sys.modules["ipykernel.zmqshell"] = sys.modules["ipywidgets"] = None
+sys.modules["IPython"] = types.SimpleNamespace(get_ipython=object)
 hubs.tempfile = types.SimpleNamespace(TemporaryDirectory=sys.exit)
 """
 
