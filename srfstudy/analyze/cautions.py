@@ -75,5 +75,5 @@ def of_classes(confusion: pd.DataFrame) -> list[str]:
             f"{quote(worst)}. To find more, rank rows by its probability."
         )
     if sizes[rarest] < _FEW_CASES:
-        cautions.append(f"All that is said of {quote(rarest)} rests on {sizes[rarest]} rows.")
+        cautions.append(f"The scores rest on few rows of {quote(rarest)}: {sizes[rarest]}.")
     return cautions

@@ -69,7 +69,7 @@ def local_effect(
     The 95% band is the jackknife's, from `refits` that each left out one fold.
     """
     X = X.reset_index(drop=True)
-    has_labels = X[column].dtype == object
+    has_labels = X[column].dtype == object or X[column].nunique() == 1  # One value, and gaps.
     tied = [] if has_labels else tied_inputs(X, column)
     index, shares, evaluate = _levels(X, column) if has_labels else _bins(X, column, tied)
     rates = target.truth / target.exposures[:, None]
@@ -111,8 +111,6 @@ def _bins(X: pd.DataFrame, column: str, tied: list[str]) -> tuple[pd.Index, Vect
         edges = values.quantile(levels.clip(_TRIMMED, 1 - _TRIMMED), interpolation="nearest")
         edges = edges.drop_duplicates() if edges.nunique() > 1 else values.agg(["min", "max"])
     index = pd.Index(edges.to_numpy())
-    if len(edges) == 1:  # One value, and gaps.
-        return index, np.ones(1), lambda model: model.predict(X.head(1))
     values = values[values.between(index[0], index[-1])]
     bins = pd.Series(index.searchsorted(values).clip(min=1) - 1, index=values.index)
     counts = np.bincount(bins)
@@ -145,7 +143,7 @@ def _levels(X: pd.DataFrame, column: str) -> tuple[pd.Index, Vector, Curve]:
     own = pd.Series(levels.get_indexer(X[column]))
     own = _some_of_each(own[own >= 0])
     moved = X.loc[own.index.repeat(len(levels))].reset_index(drop=True)
-    moved[column] = pd.Series(np.tile(levels, len(own)), dtype=object)
+    moved[column] = pd.Series(np.tile(levels, len(own)), dtype=object).astype(X[column].dtype)
 
     def evaluate(model: Fitted) -> Matrix:
         predictions = model.predict(moved).reshape(len(own), len(levels), -1)

@@ -182,4 +182,5 @@ class Findings:
         return scores.score_table(held.predictions, self.target[held.rows], held.units, held.folds)
 
     def _importance(self, held: HeldOut) -> pd.DataFrame:
-        return scores.importance_table(held, self.target[held.rows], held.units, list(self.table.X))
+        data = self.target[held.rows], held.units, list(self.table.X)
+        return scores.importance_table(held, *data, strict=held is self.at_new_settings)

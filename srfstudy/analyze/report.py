@@ -43,9 +43,9 @@ class Analysis(Findings):
     def show_summary(self) -> None:
         """How good the model is, what matters, and what not to trust."""
         quality = [sentences.quality(self.scores, self._subject())]
+        quality.append(sentences.winner(self.scores, ranks_clearly=self.ranks_clearly))
         if self.setting_scores is not None:
             quality.append(sentences.at_new_settings(self.setting_scores))
-        quality.append(sentences.winner(self.scores, ranks_clearly=self.ranks_clearly))
         inputs = [sentences.inputs_that_matter(self.importance)]
         if self.request.sensitivity:
             inputs.append(self._sensitivity_sentence())
@@ -187,7 +187,7 @@ class Analysis(Findings):
             "1 is the whole error of predicting the mean. Blue inputs clearly matter."
         )
         if self.at_new_settings:
-            caption += " It is measured at new settings."
+            caption += " It is measured at new settings, and the intervals hold jointly."
         if len(table) > MAX_SHUFFLED:
             caption += f" Each fold tests its model's {MAX_SHUFFLED} heaviest; the rest count as 0."
         axis_label = "Importance" + (f" (top {len(top)})" if len(top) < len(table) else "")

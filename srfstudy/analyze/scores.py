@@ -136,20 +136,29 @@ def _deviance(expected: Vector, counts: Vector) -> float:
 
 
 def importance_table(
-    held_out: HeldOut, target: Target, groups: Vector, inputs: Sequence[str]
+    held_out: HeldOut,
+    target: Target,
+    groups: Vector,
+    inputs: Sequence[str],
+    *,
+    strict: bool = False,
 ) -> pd.DataFrame:
-    """A row for each input, the most important first, in units of the mean's loss."""
+    """A row for each input, the most important first, in units of the mean's loss.
+
+    A model can lean on an input and learn nothing from it, so none matters unless the model beats
+    the mean. If `strict`, as a few settings call for, it must do so clearly, and the intervals
+    hold for all inputs at once.
+    """
     weights = target.score_weights
-    unit, own = (
-        np.average(target.losses(held_out.predictions[name]), weights=weights)
-        for name in (MEAN, ADAPTIVE)
-    )
-    mean, margin = mean_and_margin(held_out.loss_increases / (unit or 1), groups, weights)
+    losses = np.column_stack([target.losses(held_out.predictions[m]) for m in (MEAN, ADAPTIVE)])
+    unit, own = np.average(losses, axis=0, weights=weights)
+    has_skill = _behind_best(losses, target, groups, 2)[0] if strict else own < unit
+    alpha = 0.05 / len(inputs) if strict else 0.05
+    mean, margin = mean_and_margin(held_out.loss_increases / (unit or 1), groups, weights, alpha)
     table = pd.DataFrame(
         {"column": inputs, "importance": mean, "low": mean - margin, "high": mean + margin}
     )
-    # A model that is worse than the mean can lean on an input, and learn nothing from it.
-    has_skill = own < unit or ranks_clearly(held_out, target)
+    has_skill = has_skill or ranks_clearly(held_out, target)
     table["matters"] = (table["low"] > 0) & (mean >= SMALLEST_IMPORTANCE) & has_skill
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 

@@ -37,19 +37,21 @@ def quality(scores: pd.DataFrame, subject: str) -> str:
         for name, words in _SIMPLE.items()
         if name in rows.index
     )
-    if measure == "rmse":
-        name, more = "a typical error (RMSE)", f"Its R² is {own['r2']:.2f}"
-        base = rows.loc[MEAN, "r2"]  # Exposures alone explain some of the counts.
-        more += f", and {base:.2f} without the inputs." if base > 0.01 else "."
-    else:
+    name = "a typical error (RMSE)"
+    if measure == "brier":
         name = "a Brier score, summed over the classes,"
         more = (
-            f"Its ROC AUC is {own['roc_auc']:.2f}, and it gets {own['accuracy']:.1%} of rows "
-            f"right, where the commonest class gets {rows.loc[MEAN, 'accuracy']:.1%}."
+            f" It gets {own['accuracy']:.1%} of rows right, and ignoring the inputs "
+            f"{rows.loc[MEAN, 'accuracy']:.1%}."
         )
+        more += f" Its ROC AUC is {own['roc_auc']:.2f}." if own["roc_auc"] >= 0 else ""
+    elif (base := rows.loc[MEAN, "r2"]) > 0.01:  # Exposures alone explain some of the counts.
+        more = f" Its R² is {own['r2']:.2f}, and {base:.2f} without the inputs."
+    else:
+        more = "" if np.isnan(own["r2"]) else f" Its R² is {own['r2']:.3f}."
     return (
         f"On {subject}, {ADAPTIVE} has {name} of {number(own[measure])} (95% interval "
-        f"{number(own[f'{measure}_low'])} to {number(own[f'{measure}_high'])}), against {simple}. "
+        f"{number(own[f'{measure}_low'])} to {number(own[f'{measure}_high'])}), against {simple}."
         + more
     )
 
@@ -79,11 +81,7 @@ def direction(column: str, effect: Effect, subject: str, shown: Any) -> str:
     if effect.tied:
         name += f" (and {len(effect.tied):,} more that it moves with)"
     if low == high:
-        return (
-            f"Only whether {name} is missing matters."
-            if len(curve) == 1
-            else (f"{name} has no effect on {subject} on average: it acts with other inputs.")
-        )
+        return f"{name} has no effect on {subject} on average: it acts with other inputs."
     place = _precise(np.ptp(curve.index)) if curve.index.dtype.kind == "f" else _cell
     is_steady = abs(last - first) > 0.75 * (high - low)
     is_trend = abs(np.corrcoef(curve, range(len(curve)))[0, 1]) > 0.9

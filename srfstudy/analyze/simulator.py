@@ -35,7 +35,7 @@ def study_runs(
         output = surrogate.output_summary()
         messages = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
         # Only weighted features give the mean squared slope.
-        features = SensitivityRFERegressor(random_state=seed)
+        features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
         indices.insert(3, "derivative", features.fit(table.X, table.y).sensitivity()["derivative"])
     doubts = [
         text.replace("Give distributions", "Give --inputs").replace(

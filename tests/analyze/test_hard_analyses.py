@@ -214,6 +214,13 @@ def test_local_effects_never_ask_about_rows_beyond_the_data():
     np.testing.assert_allclose(curve - curve.index, target.values.mean() - a.mean(), atol=0.01)
 
 
+def test_a_column_with_one_value_shows_the_effect_of_its_gaps():
+    X = pd.DataFrame({"ticked": [1.0, np.nan] * 10, "x": np.arange(20.0)})
+    target = Target(3.0 * X["ticked"].isna().to_numpy())
+    curve = local_effect(target.fit(Line(), X), X, target, "ticked").curve[0]
+    np.testing.assert_allclose(curve, [0, 3], atol=1e-9)
+
+
 def test_bands_cover_the_true_effect():
     hits = []
     for seed in range(30):
