@@ -139,8 +139,7 @@ class AdaptiveSRF(BaseEstimator):
             recipe = smooth_recipe(without)
             fits = [fit_process(recipe, smooth, training, with_variances=with_variances)]
             bar.update(3)
-            if SETTINGS.inherit:
-                training = replace(training, support=fits[0].process.covariance.support)
+            training = replace(training, support=fits[0].process.covariance.support)
             if "mondrian" not in without and training.support.any():
                 recipe = mondrian_recipe(without)
                 fits.append(fit_process(recipe, mondrian, training, with_variances=False))
@@ -150,9 +149,10 @@ class AdaptiveSRF(BaseEstimator):
         self.n_directions_ = len(fits[0].process.posterior.basis)
         return fits
 
-    def _summarise(self, table: Table, weights: Vector) -> None:
+    def _summarise(self, table: Table, weights: Vector, trust: float) -> None:
         """Describe the processes, mixed by `weights`, through their slopes between the sites."""
         design, rng = self._encoding.design, table.training.rng
+        weights = weights * (trust > 0 or len(self._encoding.sites) > 0)
         count = min(SETTINGS.summary_rows, 1 + BATCH_CELLS // (4 * len(design.terms)))
         pairs = rng.integers(len(table.sites), size=(2, count))
         ends, shares = [self._encoding(table.sites[rows]) for rows in pairs], rng.random(count)
@@ -164,13 +164,13 @@ class AdaptiveSRF(BaseEstimator):
             # Mean sizes, since squares would overrate a steep step.
             sizes = np.sqrt((np.abs(every[-1]).mean(axis=1) ** 2).sum(axis=0))
             steepness += weight * sizes * process.posterior.basis.std(axis=0)
-        used = np.any([process.covariance.support for process in self._processes], axis=0)
+        used = self._processes[0].covariance.support & weights.any()
         self._steepness = steepness
         self.support_ = np.bincount(design.columns, used) > 0
         importances = np.bincount(design.columns, steepness**2)
         self.feature_importances_ = importances / (importances.sum() or 1.0)
 
-        is_number = (design.kinds == NUMBER) & self._processes[0].covariance.support
+        is_number = (design.kinds == NUMBER) & used
         slopes = every[0].reshape(-1, len(used))
         _, singular, axes = np.linalg.svd(slopes[:, is_number], full_matrices=False)
         axes, singular = axes[: SETTINGS.most_leading], singular[: SETTINGS.most_leading]
@@ -188,10 +188,10 @@ class AdaptiveSRF(BaseEstimator):
         size = BATCH_CELLS // max(self.n_directions_, 4 * len(self._steepness), 256)
         return ((part, rows[part]) for part in chunks(len(rows), size))
 
-    def _moments(self, process: Process, X: Matrix, *, with_variances: bool = True) -> Matrix:
+    def _moments(self, process: Process, X: Matrix) -> Matrix:
         """The mean of z and its variance without the noise, shape (2, n_rows, n_outputs)."""
         rows, starts = self._encoding.completed(X)
-        means, variances = process.moments(self._encoding(rows), with_variances=with_variances)
+        means, variances = process.moments(self._encoding(rows))
         counts = np.diff(starts, append=len(rows))
         mean = np.add.reduceat(means, starts) / counts[:, None]
         spread = variances + (means - mean.repeat(counts, axis=0)) ** 2

@@ -63,7 +63,7 @@ class Encoding:
         return np.where(is_new[rows], fillings, X[rows]), starts
 
     def excess(self, X: Matrix) -> Matrix:
-        """How many standard scores each input lies beyond the range that the fit follows."""
+        """How far each standard score may be off, for lying outside the training range."""
         return self.scaler.excess(self.design(X))
 
     def known_sites(self, X: Matrix) -> Vector:

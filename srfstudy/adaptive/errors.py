@@ -25,7 +25,7 @@ class Rows:
     moments : list of ndarray of shape (2, n_rows)
         For each process, the mean of z and its variance without the noise.
     beyond : ndarray of shape (n_rows,)
-        The squared change in z that clipping the inputs may hide.
+        The squared change in z that lying outside the training range may hide.
     """
 
     moments: list[Matrix]

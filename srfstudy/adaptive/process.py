@@ -70,11 +70,10 @@ class Process:
         """The warped inputs."""
         return self.covariance.inputs(self.parameters, self.covariance.warp.prepare(scores))
 
-    def moments(self, scores: Matrix, *, with_variances: bool = True) -> Matrix:
+    def moments(self, scores: Matrix) -> Matrix:
         """The mean and variance of f, shape (2, n_rows, n_outputs)."""
         inputs, posterior = self.inputs(scores), self.posterior
         covariances = self.covariance(self.parameters, inputs, posterior.basis)
-        posterior = posterior if with_variances else replace(posterior, roots=[])
         return posterior.moments(covariances, self.covariance.variances(self.parameters, inputs))
 
     def slopes(self, inputs: Matrix) -> Matrix:

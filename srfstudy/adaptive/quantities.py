@@ -17,7 +17,7 @@ from srfstudy.adaptive.priors import part
 from srfstudy.adaptive.process import Fit, Training
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations
-from srfstudy.adaptive.stacking import stacking_weights
+from srfstudy.adaptive.stacking import Stack
 
 PLATEAU_SHARE, PLATEAU_ROWS = 0.05, 5
 CENTRAL = 0.9  # Quantiles from this level on never fall short of the mean.
@@ -66,13 +66,13 @@ class Units:
 
 @dataclass(frozen=True)
 class Mean:
-    """The stacked mean of the standardised target. Only the first process has a link."""
+    """Each process's mean of the standardised target. Only the first has a link."""
 
     units: Units
     link: Link
     noise: float
+    span: Vector
     bands: Bands | None
-    weights: Vector
 
     def nodes(self, moments: Matrix) -> Matrix:
         """Evenly spaced quantiles of the first process's target, shape (n_rows, n_nodes)."""
@@ -80,20 +80,24 @@ class Mean:
         latent = means + np.sqrt(variances + self.noise) * NORMAL_NODES
         return self.units.clip(self.link.to_target(latent))
 
-    def parts(self, moments: list[Matrix]) -> Matrix:
+    def parts(self, moments: list[Matrix], is_known: Vector | bool = False) -> Matrix:
         """Each process's mean, from the moments of z without the noise, each (2, n_rows)."""
         nodes = self.nodes(moments[0])
-        first = self.bands.mean(nodes) if self.bands else nodes.mean(axis=1)
+        first = nodes.mean(axis=1)
+        if self.bands:
+            # The bands correct the spread about a prediction, and know nothing of extrapolation.
+            middle = nodes[:, len(NORMAL_NODES) // 2]
+            beyond = middle - middle.clip(*self.span)
+            first = np.where(is_known, first, self.bands.mean(nodes - beyond[:, None]) + beyond)
         return self.units.clip(np.array([first, *(other[0] for other in moments[1:])]))
 
-    def __call__(self, moments: list[Matrix]) -> tuple[Vector, Vector]:
-        """The mean, and the latent centre: the first process's, moved along with the mean."""
-        parts = self.parts(moments)
-        mean, own = self.weights @ parts, self.nodes(moments[0]).mean(axis=1)
+    def centres(self, moments: Matrix, means: Vector) -> Vector:
+        """The first process's latent means, moved so that its targets have about these `means`."""
         # Along the chord over the predicted spread, as the link's tangent may be far steeper.
-        deviations = np.sqrt(moments[0][1] + self.noise + 1e-12)
-        ends = self.link.to_target(moments[0][0] + np.outer([-1, 1], deviations))
-        return mean, moments[0][0] + (mean - own) * 2 * deviations / (ends[1] - ends[0])
+        deviations = np.sqrt(moments[1] + self.noise)
+        low, high = self.link.to_target(moments[0] + np.outer([-1, 1], deviations))
+        moves = means - self.nodes(moments).mean(axis=1)
+        return moments[0] + moves * 2 * deviations / np.maximum(high - low, 1e-300)
 
 
 @dataclass(frozen=True)
@@ -111,15 +115,11 @@ class Quantity:
     """
 
     mean: Mean
+    stack: Stack
     scale: NoiseScale | None
     scores: list[Scores]
     usual_noise: float
     tested_variance: float
-
-    @property
-    def weights(self) -> Vector:
-        """The processes' stacking weights."""
-        return self.mean.weights
 
     @classmethod
     def of(cls, units: Units, fits: list[Fit], training: Training, *, uneven: bool) -> Self:
@@ -129,13 +129,14 @@ class Quantity:
         seen, noise = likelihood.observations, first.process.noise + SETTINGS.least_noise
         link = likelihood.link(part("likelihood", first.process.parameters))
         moments = [fit.moments for fit in fits]
-        mean, targets = Mean(units, link, noise, None, np.ones(1)), seen.means(seen.y)
+        span = np.array([seen.y.min(), seen.y.max()])
+        mean, targets = Mean(units, link, noise, span, None), seen.means(seen.y)
         if likelihood.bends and first.process.covariance.support.any():
             mean = replace(mean, bands=Bands.fit(mean.nodes(moments[0]), targets))
         precisions = 1 / (first.process.effects + noise / seen.sums())
-        weights = stacking_weights(mean.parts(moments), targets, precisions)
-        mean = replace(mean, weights=weights)
-        centres, variances = mean(moments)[1], moments[0][1]
+        parts = mean.parts(moments)
+        stack = Stack.of(parts, targets, precisions, fits, training.groups)
+        centres, variances = mean.centres(moments[0], stack(parts)), moments[0][1]
 
         latent, sites = link.to_latent(seen.y), seen.sites
         deviations = np.sqrt(variances[sites] + noise / seen.weights)
@@ -151,22 +152,22 @@ class Quantity:
             scale, factors = fit_noise_scale(Observations(sizes, ones, sites), training)
         scores, within = scores / factors[sites], within / factors[sites]
 
-        n_moved = weights @ [fit.n_moved for fit in fits]
         n_blocks = len(centres) if training.groups is None else len(set(training.groups))
-        optimism = 1 + SETTINGS.opt * n_moved / len(centres)
-        known = new = Scores.of(optimism * scores, n_blocks)
+        known = new = Scores.of(stack.optimism * scores, n_blocks)
         if is_repeated.sum() >= 10:
             known = Scores.of(within[is_repeated], len(sites) - len(centres))
         usual = _usual_noise(scores * deviations, variances[sites], noise / seen.weights)
-        return cls(mean, scale, [new, known], usual, float(np.quantile(variances, 0.95)))
+        return cls(mean, stack, scale, [new, known], usual, float(np.quantile(variances, 0.95)))
 
-    def means(self, moments: list[Matrix]) -> Vector:
+    def means(self, moments: list[Matrix], is_known: Vector | bool = False) -> Vector:
         """The expected targets."""
-        return self.mean.units.restore(self.mean(moments)[0])
+        return self.mean.units.restore(self.stack(self.mean.parts(moments, is_known), is_known))
 
     def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
         """The targets' quantiles, shape (n_rows, n_levels)."""
-        units, (mean, centres) = self.mean.units, self.mean(rows.moments)
+        units = self.mean.units
+        mean = self.stack(self.mean.parts(rows.moments, rows.is_known), rows.is_known)
+        centres = self.mean.centres(rows.moments[0], mean)
         noise: Vector | float = self.usual_noise
         if rows.weights is not None:
             noise = self.mean.noise * units.weight / rows.weights

@@ -132,14 +132,15 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         fits = self._fit_rate(table) if self.loss == "poisson" else self._fit_quantity(table)
         held_out = self._target.means([fit.moments for fit in fits])
         self.held_out_predictions_ = np.append(held_out, np.nan)[table.row_sites]
-        self._summarise(table, self._target.weights)
+        self._summarise(table, self._target.stack.weights, self._target.stack.trust)
         return self
 
     @one_blas_thread()
     def predict(self, X: Any) -> Vector:
         """The expected target, shape (n_samples,)."""
         batches = self._batches(X)
-        return np.concatenate([self._target.means(self._latent(rows)) for _, rows in batches])
+        known, means = self._encoding.known_sites, self._target.means
+        return np.concatenate([means(self._latent(rows), known(rows) >= 0) for _, rows in batches])
 
     @one_blas_thread()
     def predict_quantiles(
@@ -165,7 +166,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
                 raise ValueError("sample_weight must be positive for a row to have quantiles.")
         encoding, parts = self._encoding, []
         for part, rows in batches:
-            hidden = np.abs(encoding.excess(rows)) @ self._steepness
+            hidden = encoding.excess(rows) @ self._steepness
             described = Rows(
                 self._latent(rows),
                 encoding(rows),
@@ -216,7 +217,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             )
         likelihood = Poisson(seen, counts.sum() / seen.weights.sum())
         fits = self._fit_processes(table, likelihood, likelihood, with_variances=True)
-        self._target = Rate.of(fits)
+        self._target = Rate.of(fits, table.training.groups)
         return fits
 
     def _latent(self, rows: Matrix) -> list[Matrix]:

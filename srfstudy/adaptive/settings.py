@@ -77,18 +77,20 @@ class Settings:
     n_folds: int = 4  # Each holds a square matrix of the basis.
 
     # Calibration. The hyperparameters saw the held-out sites, so those are trusted only in part.
-    stack_temper: float = 3.0
-    class_temper: float = 10.0
-    sharpness_deviation: float = 0.07
+    stack_temper: float = 3.0  # Near equal weights beat the best-looking ones on new rows.
+    stack_charge: float = 0.5  # For each moved hyperparameter, against the more flexible process.
+    disagreement: float = 3.0  # In held-out RMSEs. Beyond it, one process is extrapolating.
+    luck: float = 0.8  # What each moved hyperparameter gains on pure noise, in most fits.
+    trust_power: float = 3.0  # Steep, so that a clear signal is hardly shrunk.
+    sharpness_deviation: float = 0.1  # A few held-out rows would make probabilities too sharp.
     clear_move: float = 0.3  # A hyperparameter that moved this far counts as half fitted.
     empirical_rows: int = 100  # With so many residuals, their quantiles and Student's weigh alike.
     noise_charge: float = 2.0  # What uneven noise must gain, as by Akaike for two parameters.
+    slope_doubt: float = 0.15  # Outside the data, warps that fit alike differ in slope by this.
 
     # Inspection
     summary_rows: int = 200
     most_leading: int = 10
-    inherit: bool = True
-    opt: float = 1.0
 
 
 SETTINGS = Settings()

@@ -16,17 +16,20 @@ from srfstudy.adaptive.errors import NoiseScale, Scores
 from srfstudy.adaptive.expectation import Bands
 from srfstudy.adaptive.kernels import Kernel
 from srfstudy.adaptive.link import Link
+from srfstudy.adaptive.probabilities import Probabilities
 from srfstudy.adaptive.process import Process
 from srfstudy.adaptive.quantities import Mean, Quantity, Units
 from srfstudy.adaptive.regressor import AdaptiveSRFRegressor
 from srfstudy.adaptive.solver import Posterior
+from srfstudy.adaptive.stacking import Stack
 from srfstudy.adaptive.warps import Scaler, Warp
 
 # The names of these classes and of their fields are a stored format: renaming one needs a
 # migration in `from_state`.
 _PARTS = (
     AdaptiveSRFClassifier, AdaptiveSRFRegressor, Bands, Column, Covariance, Design, Encoding,
-    Kernel, Link, Mean, NoiseScale, Posterior, Process, Quantity, Rate, Scaler, Scores, Units, Warp,
+    Kernel, Link, Mean, NoiseScale, Posterior, Probabilities, Process, Quantity, Rate, Scaler,
+    Scores, Stack, Units, Warp,
 )  # fmt: skip
 _NOT_KEPT = ("held_out_predictions_", "_metadata_request")
 

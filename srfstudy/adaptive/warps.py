@@ -26,6 +26,7 @@ class Scaler:
     high: Vector
     centres: Vector
     units: Vector
+    seen: Matrix  # The least and greatest value of each input.
 
     @classmethod
     def of(cls, design: Matrix, is_level: Vector) -> Self:
@@ -41,15 +42,18 @@ class Scaler:
         units = np.where(
             is_level, 1.0, spans * np.where(is_flag, SETTINGS.flag_unit, spread(shares))
         )
-        return cls(low, high, least + spans * shares.mean(axis=0), units)
+        seen = np.array([least, inside.max(axis=0)])
+        return cls(low, high, least + spans * shares.mean(axis=0), units, seen)
 
     def __call__(self, design: Matrix) -> Matrix:
         """The scores."""
         return (np.clip(design, self.low, self.high) - self.centres) / self.units
 
     def excess(self, design: Matrix) -> Matrix:
-        """What clipping takes off each score."""
-        return (design - np.clip(design, self.low, self.high)) / self.units
+        """How far each score may be off: by what is clipped, and a share of the rest outside."""
+        inside = np.clip(design, self.low, self.high)
+        doubt = SETTINGS.slope_doubt * np.abs(inside - np.clip(inside, *self.seen))
+        return (np.abs(design - inside) + doubt) / self.units
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ _HOMES = {
     "Dataset": "real",
     "DatasetUnavailable": "real",
     "load_dataset": "real",
+    "arena_index": "arena",
+    "arena_errors": "arena",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_names(__name__, _HOMES)

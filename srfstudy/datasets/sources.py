@@ -50,7 +50,7 @@ def find_table(name: str) -> tuple[pd.DataFrame, str]:
             reasons.append(f"{package}, which holds a copy, is not installed")
     if publication.hub:
         hub, fetch = publication.hub
-        if os.environ.get("SRFSTUDY_OFFLINE") and from_variable("SRFSTUDY_OFFLINE", bool):
+        if is_offline():
             reasons.append(f"SRFSTUDY_OFFLINE is set, so {hub} was not asked")
         else:
             try:
@@ -58,13 +58,18 @@ def find_table(name: str) -> tuple[pd.DataFrame, str]:
             except (HubError, ValueError) as error:
                 reasons.append(f"the download from {hub} failed ({error})")
             else:
-                _store(table, cached)
+                store(table, cached)
                 return table, f"downloaded from {hub}"
     raise DatasetUnavailable(
         f"No copy of {name} was found: {'; '.join(reasons)}. "
         f"Get {next(iter(publication.files))} from {publication.page} "
         "and set SRFSTUDY_DATA to its folder."
     )
+
+
+def is_offline() -> bool:
+    """Whether ``SRFSTUDY_OFFLINE`` forbids downloads."""
+    return bool(os.environ.get("SRFSTUDY_OFFLINE") and from_variable("SRFSTUDY_OFFLINE", bool))
 
 
 def _read_file(
@@ -90,7 +95,8 @@ def _tidy(raw: pd.DataFrame, publication: Publication) -> pd.DataFrame:
     return numbers.join(raw[titles].fillna("").astype(str)).reset_index(drop=True)
 
 
-def _store(table: pd.DataFrame, path: Path) -> None:
+def store(table: pd.DataFrame, path: Path) -> None:
+    """Put a whole download into the cache."""
     # A cache that cannot be written costs a later download, not this result.
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -35,8 +35,9 @@ class Scrubber:
             paths.NOTEBOOKS.parent: "[srfstudy]",
             paths.cache_folder(): "[cache]",
         }
-        if data := os.environ.get("SRFSTUDY_DATA"):
-            known[Path(data).expanduser()] = "[SRFSTUDY_DATA]"
+        for variable in ("SRFSTUDY_DATA", "SRFSTUDY_ARENA"):
+            if data := os.environ.get(variable):
+                known[Path(data).expanduser()] = f"[{variable}]"
         self._labels = {
             spelling: label
             for folder, label in {**known, **folders, Path.cwd(): "."}.items()

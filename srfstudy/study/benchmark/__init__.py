@@ -8,6 +8,9 @@ _HOMES = {
     "simulations": "suites",
     "regression_tables": "suites",
     "class_tables": "suites",
+    "RealRows": "rows",
+    "arena_splits": "arena",
+    "DefaultCatBoost": "arena",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_names(__name__, _HOMES)

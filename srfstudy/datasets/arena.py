@@ -1,0 +1,99 @@
+"""Fourteen of TabArena's small tables, its split of each, and its published errors."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import fetch_openml
+
+from srfstudy._numerics.arrays import Vector
+from srfstudy.datasets.hubs import HubError, download
+from srfstudy.datasets.sources import DatasetUnavailable, is_offline, store
+from srfstudy.paths import PUBLISHED, cache_folder
+
+FACTS = PUBLISHED / "arena"
+REMEDY = "Set SRFSTUDY_ARENA to a folder that holds tables/NAME.csv, as data/README.md describes."
+
+
+@dataclass(frozen=True, eq=False)
+class ArenaTable:
+    """One table, with its columns of labels marked as categorical.
+
+    Attributes
+    ----------
+    metric : {"rmse", "1-auc", "log_loss"}
+    y : ndarray
+        A quantity, or codes of classes from 0.
+    is_test : ndarray of bool
+        The rows that TabArena's first split tests.
+    """
+
+    name: str
+    metric: str
+    X: pd.DataFrame
+    y: Vector
+    is_test: Vector
+
+
+def arena_index() -> pd.DataFrame:
+    """A row for each table, by name: its task, metric, size, OpenML ids and columns of labels."""
+    return pd.read_csv(FACTS / "index.csv", index_col="name", keep_default_na=False)
+
+
+def arena_errors() -> pd.DataFrame:
+    """TabArena's errors on its first split: a row an entry, a column a table."""
+    return pd.read_csv(FACTS / "published.csv", index_col="entry")
+
+
+def load_arena(name: str) -> ArenaTable:
+    """A table from the folder ``SRFSTUDY_ARENA``, or else from the cache or OpenML.
+
+    Raises
+    ------
+    DatasetUnavailable
+        If there is no copy, or one of the wrong shape; with the reason and the remedy.
+    """
+    index = arena_index()
+    if name not in index.index:
+        raise ValueError(f"Unknown table {name!r}; choose from {', '.join(index.index)}.")
+    facts, folder = index.loc[name], os.environ.get("SRFSTUDY_ARENA")
+    home = Path(folder).expanduser() / "tables" if folder else cache_folder() / "arena"
+    file = home / f"{name}.csv"
+    try:
+        if folder or file.is_file():
+            frame = _checked(pd.read_csv(file, float_precision="round_trip"), facts)
+        elif is_offline():
+            raise HubError("SRFSTUDY_OFFLINE is set, so OpenML was not asked")
+        else:
+            frame = _checked(download(partial(_from_openml, int(facts["openml_data"]))), facts)
+            store(frame, file)
+    except (HubError, OSError, ValueError) as error:
+        raise DatasetUnavailable(f"No whole copy of {name} was found: {error}. {REMEDY}") from error
+
+    y = frame.pop("target")
+    folds = pd.read_csv(FACTS / "folds.csv", index_col="name", dtype=str)["folds"][name]
+    target = y.to_numpy(float) if facts["metric"] == "rmse" else pd.factorize(y, sort=True)[0]
+    return ArenaTable(name, facts["metric"], frame, target, np.array(list(folds)) == "0")
+
+
+def _from_openml(identifier: int) -> pd.DataFrame:
+    # scikit-learn's own cache would keep a download that our checks refuse.
+    with tempfile.TemporaryDirectory() as folder:
+        found = fetch_openml(data_id=identifier, as_frame=True, data_home=folder, n_retries=1)
+    return found.data.assign(target=found.target)
+
+
+def _checked(frame: pd.DataFrame, facts: pd.Series) -> pd.DataFrame:
+    labels = list(filter(None, facts["categorical_columns"].split("|")))
+    if frame.shape != (facts["rows"], facts["columns"]):
+        raise ValueError(
+            f"it has {len(frame):,} rows and {frame.shape[1]} columns, not {facts['rows']:,} and "
+            f"{facts['columns']}"
+        )
+    if absent := [column for column in [*labels, "target"] if column not in frame]:
+        raise ValueError(f"it has no column {absent[0]}")
+    return frame.astype(dict.fromkeys(labels, "category"))

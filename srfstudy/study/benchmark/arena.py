@@ -1,0 +1,92 @@
+"""TabArena's tables as problems, and CatBoost as the yardstick of time on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.datasets.arena import ArenaTable, load_arena
+from srfstudy.datasets.sources import DatasetUnavailable
+from srfstudy.study.replication import Problem, Row, Split, timed
+from srfstudy.study.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class ArenaSplit(Problem):
+    """TabArena's first split of a table, which a method gets as it comes."""
+
+    table: ArenaTable
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The table's name."""
+        return {"table": self.table.name}
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """Always the same split."""
+        X, y, test = self.table.X, self.table.y, self.table.is_test
+        return Split(X[~test], y[~test], X[test], y[test])
+
+    def assess(self, model: BaseEstimator, split: Split) -> Row:
+        """The error by the table's own metric, and the processor seconds of the fit."""
+        _, seconds = timed(model.fit, split.X_train, split.y_train)
+        if self.table.metric == "rmse":
+            error = root_mean_squared_error(split.y_test, model.predict(split.X_test))
+        elif self.table.metric == "1-auc":
+            error = 1 - roc_auc_score(split.y_test, model.predict_proba(split.X_test)[:, 1])
+        else:
+            error = log_loss(split.y_test, model.predict_proba(split.X_test), labels=model.classes_)
+        return {"error": float(error), "seconds": seconds}
+
+
+def arena_splits(run: Run, names: Sequence[str]) -> list[ArenaSplit]:
+    """The tables that can be had. The others are reported as not run, in one note."""
+    found, reasons = [], {}
+    for name in names:
+        try:
+            found.append(load_arena(name))
+        except DatasetUnavailable as error:
+            reasons[name] = str(error)
+    if reasons:
+        run.not_run(", ".join(reasons), next(iter(reasons.values())))
+    run.record(data_checksums={t.name: joblib.hash((t.X.to_csv(), t.y.tolist())) for t in found})
+    return [ArenaSplit(table) for table in found]
+
+
+class DefaultCatBoost(BaseEstimator):
+    """CatBoost with its defaults on one thread, told which columns of a frame are labels."""
+
+    def __init__(self, classifies: bool = False, random_state: int = 0) -> None:
+        self.classifies = classifies
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: Vector) -> Self:
+        """Fit to a frame whose labels are categorical."""
+        import catboost
+
+        kind = catboost.CatBoostClassifier if self.classifies else catboost.CatBoostRegressor
+        labels = list(X.select_dtypes("category"))
+        self.model_ = kind(
+            thread_count=1, verbose=0, allow_writing_files=False, random_state=self.random_state
+        ).fit(_as_text(X), y, cat_features=labels)
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: pd.DataFrame) -> Vector:
+        """Predicted targets."""
+        return self.model_.predict(_as_text(X), thread_count=1)
+
+    def predict_proba(self, X: pd.DataFrame) -> Matrix:
+        """Class probabilities."""
+        return self.model_.predict_proba(_as_text(X), thread_count=1)
+
+
+def _as_text(X: pd.DataFrame) -> pd.DataFrame:
+    """CatBoost takes neither floats nor gaps as labels."""
+    return X.assign(**{name: list(map(str, X[name])) for name in X.select_dtypes("category")})

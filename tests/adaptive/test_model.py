@@ -1,0 +1,136 @@
+"""The marginal likelihood, its gradient and the solvers, against naive versions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from srfstudy.adaptive import kernels, solver
+from srfstudy.adaptive.covariance import Covariance
+from srfstudy.adaptive.likelihoods import Gaussian, Indicators, Poisson, Probit
+from srfstudy.adaptive.link import Link
+from srfstudy.adaptive.model import Model, variance
+from srfstudy.adaptive.priors import centres, part
+from srfstudy.adaptive.sites import Observations
+from srfstudy.adaptive.warps import PiecewiseWarp, SmoothWarp
+
+N, P = 24, 3
+NO_PLATEAUS = np.array([-np.inf, np.inf])
+
+
+def problem(kind, warp=SmoothWarp):
+    rng = np.random.default_rng(0)
+    scores, sites = rng.standard_normal((N, P)), np.sort(np.append(np.arange(N), [0, 0, 5]))
+    y, weights = rng.standard_normal(len(sites)), rng.uniform(0.5, 2, len(sites))
+    labels = Observations(np.arange(len(sites)) % 3, weights, sites)
+    likelihood = {
+        "gaussian": Gaussian(Observations(y, weights, sites), y, NO_PLATEAUS),
+        "probit": Probit(labels, np.full(3, 1 / 3)),
+    }[kind]
+    every = (
+        kernels.SquaredExponential(rng.standard_normal((P, 2)), 1),
+        kernels.Exponential(),
+        kernels.Mondrian(),
+        kernels.Linear(),
+        kernels.Additive(np.array([2, 0])),
+    )
+    covariance = Covariance(warp.of(scores), every, np.array([0, 1, 1]), np.ones(P, dtype=bool))
+    model = Model(covariance, likelihood, covariance.warp.prepare(scores), np.arange(N) // 3, True)
+    start = centres(model.priors(2)) | {"relevance": np.zeros(2)}
+    parameters = {name: v + 0.3 * rng.standard_normal(v.shape) for name, v in start.items()}
+    return model, parameters, likelihood.start()
+
+
+def log_density(model, parameters, sites):
+    """Of every observation, with no gathering into sites; or of the site parameters' means."""
+    inputs = model.covariance.inputs(parameters, model.prepared)
+    matrix = model.covariance(parameters, inputs, inputs) + variance(parameters, "site") * np.eye(N)
+    matrix += variance(parameters, "group") * (model.groups[:, None] == model.groups)
+    if isinstance(model.likelihood, Probit):
+        pairs = zip(*sites.transpose(0, 2, 1), strict=True)
+        return sum(stats.multivariate_normal(cov=matrix + np.diag(v)).logpdf(m) for m, v in pairs)
+    seen, link = (
+        model.likelihood.observations,
+        model.likelihood.link(part("likelihood", parameters)),
+    )
+    noise = np.diag(variance(parameters, "likelihood.noise") / seen.weights)
+    normal = stats.multivariate_normal(cov=matrix[np.ix_(seen.sites, seen.sites)] + noise)
+    return normal.logpdf(link.to_latent(seen.y)) + np.log(link.slope(seen.y)).sum()
+
+
+@pytest.mark.parametrize(("kind", "warp"), [("gaussian", SmoothWarp), ("probit", PiecewiseWarp)])
+def test_the_gradient_is_that_of_the_density_and_changes_nothing(kind, warp):
+    model, parameters, sites = problem(kind, warp)
+    gradient, rng = model.gradient(parameters, sites)[0], np.random.default_rng(1)
+    assert_allclose(sites, model.likelihood.start())
+    for name, value in parameters.items():
+        step = 1e-5 * rng.standard_normal(np.shape(value))
+        up, down = (
+            log_density(model, parameters | {name: value + s}, sites) for s in (step, -step)
+        )
+        expected = pytest.approx((up - down) / 2, rel=5e-3, abs=2e-9)
+        assert np.sum(gradient[name] * step) == expected, name
+
+
+def test_each_kernel_knows_its_variances_and_the_mondrian_is_manhattan():
+    model, parameters, _ = problem("gaussian")
+    inputs = model.covariance.inputs(parameters, model.prepared)
+    matrix = model.covariance(parameters, inputs, inputs)
+    assert_allclose(model.covariance.variances(parameters, inputs), matrix.diagonal())
+    scales, own = np.array([1, 0.5, 0]), {"amplitude": 0.0}
+    found = kernels.Mondrian().evaluate(own, scales, inputs[:5], inputs, np.float64)[0]
+    assert_allclose(found, np.exp(-cdist(inputs[:5] * scales, inputs * scales, "cityblock")))
+
+
+def test_held_out_groups_match_a_refit_and_a_full_basis_is_exact(monkeypatch):
+    monkeypatch.setattr(solver, "BATCH_ROWS", 2)  # So that groups straddle batches.
+    model, parameters, sites = problem("probit")
+    inputs = model.covariance.inputs(parameters, model.prepared)
+
+    def at(solution, rows):
+        covariances = model.covariance(parameters, rows, solution.posterior.basis)
+        return solution.posterior.moments(covariances, model.covariance.variances(parameters, rows))
+
+    options = {"sweeps": 0, "with_variances": True}
+    exact = solver.solve_exactly(model, parameters, sites, **options)
+    rest = solver.solve_exactly(model.take(np.arange(3, N)), parameters, sites[:, 3:], **options)
+    assert_allclose(exact.held_out[:, :3], at(rest, inputs[:3]), atol=1e-7)
+    through = solver.solve_through_basis(
+        model, parameters, exact.problem, inputs.__getitem__, inputs,
+        folds=model.groups, with_variances=True,
+    )  # fmt: skip
+    assert_allclose(through.held_out, exact.held_out, atol=1e-6)
+    assert_allclose(at(through, inputs + 0.3), at(exact, inputs + 0.3), atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 1, 30, 20_000])
+def test_tilted_moments_match_a_fine_grid(count):
+    one = Observations(np.array([count / 10]), np.array([10.0]), np.array([0]))
+    label = replace(one, y=np.array([1]), weights=np.array([1.0 + min(count, 30)]))
+    z = np.linspace(-12, 12, 200_001)
+    for likelihood in (Poisson(one, 1 + count / 20), Probit(label, np.array([0.7, 0.3]))):
+        logs = likelihood.log_density(z[None, None])[0, 0] + stats.norm(-0.3, 0.8).logpdf(z)
+        masses = np.exp(logs - logs.max())
+        mean = np.average(z, weights=masses)
+        spread = np.average((z - mean) ** 2, weights=masses)
+        found = likelihood.tilt(np.reshape([-0.3, 0.64], (2, 1, 1))).ravel()
+        assert found[0] == pytest.approx(mean, abs=0.02 * spread**0.5)
+        assert found[1] == pytest.approx(spread, rel=0.03)
+
+
+def test_indicators_of_replicates_are_their_proportions():
+    seen = Observations(np.array([0, 1, 1, 1, 0]), np.ones(5), np.array([0, 0, 0, 0, 1]))
+    assert_allclose(Indicators(seen, np.array([0.5, 0.5])).start()[0, :, 0], [0.5, -1])
+
+
+@given(st.floats(-2, 2), st.floats(-4, 4))
+def test_the_link_rises_and_inverts_everywhere(centre, log_width):
+    link = Link.of(np.linspace(-2, 2, 9), np.array([centre, log_width]))
+    y = np.linspace(-50, 50, 101)
+    assert (np.diff(link.to_latent(y)) > 0).all()
+    assert_allclose(link.to_target(link.to_latent(y)), y, atol=1e-8)
