@@ -9,6 +9,8 @@ import pytest
 from matplotlib import pyplot
 from sklearn import ensemble
 
+from srfstudy import AdaptiveSRFRegressor
+from srfstudy.adaptive import from_state, kernels, recipes, to_state
 from srfstudy.datasets import catalogue
 from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.settings import Settings
@@ -41,6 +43,16 @@ def test_an_estimator_example_runs_and_learns(page):
 def recipe(heading):
     page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
     return re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
+
+
+def test_a_kernel_is_added_as_described(monkeypatch):
+    exec(recipe("A kernel"), names := dict(vars(kernels)))
+    monkeypatch.setattr(recipes, "Mondrian", names["Matern"])
+    X = np.random.default_rng(0).uniform(-2, 2, (160, 2))
+    y = np.abs(X[:, 0] + X[:, 1])
+    model = from_state(to_state(AdaptiveSRFRegressor(0).fit(X[:60], y[:60])))
+    assert "matern.scale" in model._processes[1].parameters
+    assert model.score(X[60:], y[60:]) > 0.95
 
 
 def test_a_baseline_is_added_as_described(tmp_path, monkeypatch):

@@ -41,11 +41,14 @@ class Regression:
 
 
 def cholesky(matrix: Matrix, diagonal: Vector | float) -> Matrix:
-    """The lower factor of a symmetric matrix plus a diagonal, with jitter if rounding needs it."""
+    """The lower factor of a symmetric matrix plus a diagonal, with jitter if rounding needs it.
+
+    Only the upper triangle of `matrix` is read.
+    """
     potrf = get_lapack_funcs("potrf", [matrix])
     for jitter in (0, *np.finfo(matrix.dtype).eps * np.logspace(1, 10, 10)):
         shifted = np.array(matrix.T, order="F")
-        np.fill_diagonal(shifted, matrix.diagonal() * (1 + jitter) + diagonal)
+        np.fill_diagonal(shifted, matrix.diagonal() + jitter * abs(matrix.diagonal()) + diagonal)
         factor, failed = potrf(shifted, lower=True, overwrite_a=True)
         if not failed:
             return factor
@@ -96,7 +99,8 @@ class Model:
         variances = extra + np.reshape(shared, (-1, 1))
         group = variance(parameters, "group")
         condition = (signal + group) * (1 / variances).sum(axis=0).max()
-        precision = np.float32 if condition < SETTINGS.single_condition else np.float64
+        is_easy = len(variances) > SETTINGS.single_sites and condition < SETTINGS.single_condition
+        precision = np.float32 if is_easy else np.float64
         targets = self.likelihood.offsets(part("likelihood", parameters)) + sites[0]
         return Regression(targets, variances, self.groups, group, precision)
 

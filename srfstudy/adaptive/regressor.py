@@ -164,6 +164,12 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             weights = checked_weights(sample_weight, len(X))
             if not weights.all():
                 raise ValueError("sample_weight must be positive for a row to have quantiles.")
+        if self.max_directions > self.n_directions_ < self.support_.sum():
+            warnings.warn(
+                f"The fit uses {self.support_.sum():,} columns and only {self.n_directions_:,} "
+                "distinct rows, so its intervals may be too narrow. Check them on held-out rows.",
+                stacklevel=3,
+            )
         encoding, parts = self._encoding, []
         for part, rows in batches:
             hidden = encoding.excess(rows) @ self._steepness

@@ -77,8 +77,11 @@ def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vecto
     used = np.bincount(terms, covariance.support) > 0
     reach = np.bincount(terms, covariance.reach(parameters)) / np.bincount(terms)
     ranks = np.argsort(np.argsort(-reach * used, kind="stable"))
-    prices = SETTINGS.rent + relevance_prices(np.maximum(relevance, 0))
     n_used, n_singled = int(used.sum()), int((used & (relevance > SETTINGS.singled_out)).sum())
+    prices = SETTINGS.rent + relevance_prices(np.maximum(relevance, 0))
+    # However many idle terms are tuned, a few sites can give them only so much.
+    idle = used & (relevance <= SETTINGS.singled_out)
+    prices[idle] *= min(1, SETTINGS.most_rent * len(model.prepared) / (prices[idle].sum() or 1))
     # Site parameters only hold near the present fit, so with them the search stays near it too.
     fewest = 0 if model.likelihood.is_exact else n_singled or n_used
     counts = {n_used, n_used - 1, *range(max(fewest, n_singled - 2), n_singled + 5), fewest}

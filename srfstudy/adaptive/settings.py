@@ -58,11 +58,13 @@ class Settings:
     steps_a_round: int = 4
     most_rounds: int = 9  # Only nearly noise-free data take them all.
     worthwhile_gain: float = 3.0  # A round that adds less to the log posterior is the last.
-    single_condition: float = 5e5  # Up to this condition number float32 is exact enough.
+    single_condition: float = 2e5  # Up to this condition number float32 is exact enough,
+    single_sites: int = 400  # but not in the first batches, whose rounding the search magnifies.
 
     # Selection
     singled_out: float = 1.0  # A relevance above this has paid for its choice, in the prior.
     rent: float = 0.2  # About what tuning an idle input's relevance adds to the score.
+    most_rent: float = 0.5  # For each site: the most that all idle inputs together can add.
     hopeless: float = 25.0  # So far below the best score, no smaller set will recover.
     pair_candidates: int = 200  # The screen costs their square.
     pair_waves: int = 12

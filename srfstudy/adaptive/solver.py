@@ -7,7 +7,6 @@ conditional (FITC), which is the exact one when the basis holds them all. So not
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
@@ -117,6 +116,7 @@ def solve_through_basis(
     covariance, size = model.covariance, len(basis)
     matrix = covariance(parameters, basis, basis)
     whitener = _inverse(cholesky(matrix, SETTINGS.least_noise * matrix.diagonal().mean()))
+    del matrix
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
     def features_of(rows: Vector) -> Iterator[tuple[Vector, Matrix, Vector]]:
@@ -132,7 +132,9 @@ def solve_through_basis(
     for outputs, noise in problem.outputs():
         targets = problem.targets[:, outputs]
         sums = [_normal_equations(problem, features_of(r), targets, noise, size) for r in members]
-        gram, moment = (reduce(np.add, each).copy() for each in zip(*sums, strict=True))
+        gram, moment = np.zeros((size, size)), np.sum([each for _, each in sums], axis=0)
+        for own_gram, _ in sums:
+            gram += own_gram
         for rows in members:
             own_gram, own_moment = sums.pop(0)
             factor = cholesky(np.subtract(gram, own_gram, out=own_gram), 1.0)
@@ -145,9 +147,8 @@ def solve_through_basis(
         duals[:, outputs] = whitener.T @ cho_solve((factor, True), moment, check_finite=False)
         if with_variances:
             # I - A^-1 as C'C with C lower, which is a Cholesky factor in reverse order.
-            unsure = _inverse(factor)
-            known = np.eye(size) - unsure.T @ unsure
-            lower = cholesky(known[::-1, ::-1], 1e-14).T[::-1, ::-1]
+            known = -lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+            lower = cholesky(known[::-1, ::-1], 1 + 1e-13).T[::-1, ::-1]
             roots.append(blas.dtrmm(1.0, lower, whitener, lower=True))
     return Solution(Posterior(basis, duals, roots), problem, held_out)
 
@@ -183,8 +184,8 @@ def _normal_equations(
             open_group, open_sums = groups[-1], sums[-1:]
             gram = without_groups(sums[:-1]) if len(sums) > 1 else gram
     gram = without_groups(open_sums)
-    square = gram[:size, :size]
-    return square + np.tril(square, -1).T, gram[size:-1, :size].T.copy()
+    # `cholesky` reads only the upper triangle.
+    return gram[:size, :size].T, gram[size:-1, :size].T.copy()
 
 
 def _inverse(factor: Matrix) -> Matrix:

@@ -79,7 +79,8 @@ class Stack:
         charge = float(whole.weights @ n_moved)
         # Replicates tell the noise, which the sites alone could not.
         n_seen = np.sqrt(n * len(fits[0].likelihood.observations.y))
-        return replace(whole, trust=trust_in(gain, charge), optimism=float(1 + charge / n_seen))
+        trust = trust_in(gain, charge)
+        return replace(whole, trust=trust, optimism=float(1 + trust * charge / n_seen))
 
     def __call__(self, predictions: Matrix, is_known: Vector | bool = False) -> Vector:
         """The joint prediction. A known site has its own observations, and is not shrunk."""

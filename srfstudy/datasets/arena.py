@@ -65,7 +65,7 @@ def load_arena(name: str) -> ArenaTable:
     file = home / f"{name}.csv"
     try:
         if folder or file.is_file():
-            frame = _checked(pd.read_csv(file, float_precision="round_trip"), facts)
+            frame = _checked(pd.read_csv(file), facts)
         elif is_offline():
             raise HubError("SRFSTUDY_OFFLINE is set, so OpenML was not asked")
         else:
@@ -83,7 +83,10 @@ def load_arena(name: str) -> ArenaTable:
 def _from_openml(identifier: int) -> pd.DataFrame:
     # scikit-learn's own cache would keep a download that our checks refuse.
     with tempfile.TemporaryDirectory() as folder:
-        found = fetch_openml(data_id=identifier, as_frame=True, data_home=folder, n_retries=1)
+        # Under pandas 3.1 the default parser fails on labels that look numeric.
+        found = fetch_openml(
+            data_id=identifier, as_frame=True, parser="liac-arff", data_home=folder, n_retries=1
+        )
     return found.data.assign(target=found.target)
 
 
