@@ -66,7 +66,11 @@ class _CheckingRun(Run):
             raise LookupError("it follows an experiment that could not be repeated in full")
         self.labels |= {name: None for task in tasks for name in task.labels}
         homes = self._homes(tasks)
-        fresh = {i: compute_now(task) for i, task in enumerate(tasks) if self._wanted(task, homes)}
+        chosen = [i for i, task in enumerate(tasks) if self._wanted(task, homes)]
+        if not chosen:  # What a probe reads is not stored, so no stored row can stand in for it.
+            probed = (i for i, task in enumerate(tasks) if task.arguments.get("probe"))
+            chosen = [i for i in probed if any(home.find(tasks[i].labels) for home in homes)][:1]
+        fresh = {i: compute_now(tasks[i]) for i in chosen}
         self.found.n_recomputed += len(fresh)
         rows = {i: [tasks[i].labels | row for row in found] for i, found in fresh.items()}
         # Stored rows can stand in for the others only where they lack no column.
@@ -145,7 +149,7 @@ class _CheckingRun(Run):
             keys = []
         elif frame.empty or table.name in self.drawn.keys() - self.recomputed:
             self.cut_short |= not self.left_out
-            self.found.unchecked[table.name] = "its rows are slow to compute, or their data absent"
+            self.found.unchecked[table.name] = "no row of it was drawn; its data may be absent"
             return
         elif len(frame) < len(table.rows) and not self.left_out:
             self.cut_short = True
