@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -141,7 +141,8 @@ class AdaptiveSRF(BaseEstimator):
             bar.update(3)
             training = replace(training, support=fits[0].process.covariance.support)
             if "mondrian" not in without and training.support.any():
-                recipe = mondrian_recipe(without)
+                # On labels a tilt would fade the regions of one class, and overfit.
+                recipe = mondrian_recipe(without | {"tilt"} if is_classifier(self) else without)
                 fits.append(fit_process(recipe, mondrian, training, with_variances=False))
             bar.update(1)
         self._processes = [fit.process for fit in fits]

@@ -21,6 +21,7 @@ from srfstudy.adaptive.settings import SETTINGS
 Pullback = Callable[[Matrix], tuple[Parameters, Vector, Matrix]]
 Precision = type[np.floating[Any]]
 LARGEST_EXPONENT = 30.0  # Beyond it exp() heads for denormal numbers, which are slow.
+LARGEST_TILT = 3.0  # So that a far row's amplitude stays within twenty times the usual.
 LADDER = np.geomspace(0.7, 8, 6)
 
 
@@ -194,14 +195,20 @@ class Exponential(Radial):
 class Mondrian(Kernel):
     """exp(-sum |u - v|): the chance that random axis-parallel cuts leave two rows together.
 
-    It behaves like a forest, and suits steps.
+    It behaves like a forest, and suits steps. Its log amplitude tilts along the inputs, within
+    bounds, so that the response may be rough in one region and calm in another.
     """
 
     name = "mondrian"
+    n_inputs: int
 
     def priors(self, n_terms: int) -> dict[str, Prior]:
         """See `Kernel.priors`."""
-        return {"scale": _scale_prior(0.5 / n_terms), "amplitude": _amplitude_prior(-0.3)}
+        return {
+            "scale": _scale_prior(0.5 / n_terms),
+            "amplitude": _amplitude_prior(-0.3),
+            "tilt": Prior(np.zeros(self.n_inputs), 0.5, 0.5, by_input=True),
+        }
 
     def evaluate(
         self, own: Parameters, scales: Vector, left: Matrix, right: Matrix, precision: Precision
@@ -211,20 +218,32 @@ class Mondrian(Kernel):
         others = np.ascontiguousarray((right * scales).T, precision)
         exponents = _manhattan(points, others)
         np.minimum(exponents, LARGEST_EXPONENT, out=exponents)
-        np.subtract(float(2 * own["amplitude"]), exponents, out=exponents)
+        logs, other_logs = (self._log_amplitudes(own, rows) for rows in (left, right))
+        np.subtract(logs[:, None].astype(precision), exponents, out=exponents)
+        exponents += other_logs.astype(precision)
         covariance = np.exp(exponents, out=exponents)
 
         def pullback(weights: Matrix) -> tuple[Parameters, Vector, Matrix]:
             products = np.ascontiguousarray(weights * covariance, precision)
             by_points = -_signed_sums(points, others, products).astype(float)
-            by_own = {"amplitude": products.sum(dtype=float)}
-            return by_own, (by_points * points).sum(axis=0), by_points * scales
+            by_logs = products.sum(axis=1).astype(float)
+            by_heights = by_logs * (1 - ((logs - own["amplitude"]) / LARGEST_TILT) ** 2)
+            by_own = {"amplitude": by_logs.sum(), "tilt": by_heights @ left}
+            by_inputs = by_points * scales + np.outer(by_heights, own["tilt"])
+            return by_own, (by_points * points).sum(axis=0), by_inputs
 
         return covariance, pullback
 
     def reach(self, own: Parameters, scales: Vector) -> Vector:
         """See `Kernel.reach`."""
         return np.exp(2 * own["amplitude"]) * scales
+
+    def variances(self, own: Parameters, scales: Vector, inputs: Matrix) -> Vector:
+        """See `Kernel.variances`."""
+        return np.exp(2 * self._log_amplitudes(own, inputs))
+
+    def _log_amplitudes(self, own: Parameters, inputs: Matrix) -> Vector:
+        return own["amplitude"] + LARGEST_TILT * np.tanh(inputs @ own["tilt"] / LARGEST_TILT)
 
 
 @compiled

@@ -21,12 +21,13 @@ from srfstudy.adaptive.warps import PiecewiseWarp, SmoothWarp, Warp
 
 INGREDIENTS = (
     "relevance", "directions", "pairs", "pruning", "principal_axes", "rough", "axis", "warp",
-    "link", "plateaus", "mondrian", "uneven_noise", "limits",
+    "link", "plateaus", "mondrian", "tilt", "uneven_noise", "limits",
 )  # fmt: skip
 # The hyperparameters that leaving out an ingredient holds, and at what value.
 PINS = {
     "relevance": {"relevance": 0.0, "exception": 0.0},
     "directions": {"directions": 0.0},
+    "tilt": {"tilt": 0.0},
     "principal_axes": {"principal_level": -30.0},
     "warp": {"shares": 0.0, "level": 0.0, "stretches": 0.0},
 }
@@ -78,7 +79,7 @@ def mondrian_recipe(without: frozenset[str]) -> Recipe:
     """Axis-parallel steps, at thresholds that a piecewise warp brings out."""
     return Recipe(
         PiecewiseWarp.of,
-        lambda _: (Mondrian(), Linear()),
+        lambda scores: (Mondrian(scores.shape[1]), Linear()),
         lambda search: search.climb(*SETTINGS.mondrian),
         _pins(without),
         SETTINGS.mondrian_sites,

@@ -35,7 +35,7 @@ def problem(kind, warp=SmoothWarp):
     every = (
         kernels.SquaredExponential(rng.standard_normal((P, 2)), 1),
         kernels.Exponential(),
-        kernels.Mondrian(),
+        kernels.Mondrian(P),
         kernels.Linear(),
         kernels.Additive(np.array([2, 0])),
     )
@@ -82,8 +82,8 @@ def test_each_kernel_knows_its_variances_and_the_mondrian_is_manhattan():
     inputs = model.covariance.inputs(parameters, model.prepared)
     matrix = model.covariance(parameters, inputs, inputs)
     assert_allclose(model.covariance.variances(parameters, inputs), matrix.diagonal())
-    scales, own = np.array([1, 0.5, 0]), {"amplitude": 0.0}
-    found = kernels.Mondrian().evaluate(own, scales, inputs[:5], inputs, np.float64)[0]
+    scales, own = np.array([1, 0.5, 0]), {"amplitude": 0.0, "tilt": np.zeros(P)}
+    found = kernels.Mondrian(P).evaluate(own, scales, inputs[:5], inputs, np.float64)[0]
     assert_allclose(found, np.exp(-cdist(inputs[:5] * scales, inputs * scales, "cityblock")))
 
 
