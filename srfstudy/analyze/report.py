@@ -287,6 +287,8 @@ class Analysis(Findings):
                 "command srfstudy predict. It contains training data: share it as you would the "
                 "table."
             )
+        else:  # Only adaptive SRF can be saved, and an earlier table's must not pass for it.
+            (self.run.folder / MODEL).unlink(missing_ok=True)
         if self.new_rows is None:
             return
         table = self.model.predict_rows(self.new_rows)

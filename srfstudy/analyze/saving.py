@@ -13,7 +13,8 @@ from srfstudy.analyze.methods import Fitted
 from srfstudy.analyze.request import TableError, quote
 
 FORMAT = 1
-MAX_BYTES = 2**30
+# A model packs to about half, so a large one that packs this well is no model.
+MAX_BYTES, MAX_PACKING = 2**30, 50
 # By default skops would also build scikit-learn's estimators and numpy's functions.
 _TRUSTED = {
     ("DictNode", "builtins", "dict"),
@@ -86,8 +87,9 @@ def load_model(path: str | Path) -> Predictor:
 
 def _read(file: Path) -> Any:
     with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise TableError("it unpacks to more than 1 GB, the limit for a model.")
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > max(MAX_BYTES, MAX_PACKING * file.stat().st_size):
+            raise TableError(f"it would unpack to {unpacked / 2**30:.1f} GB, and is no model.")
         json.loads(archive.read("schema.json"), object_hook=_refuse_other_types)
     import skops.io
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,13 @@ def test_a_damaged_file_gets_one_line():
     skops.io.dump({"format": 1}, "model.skops")
     assert "damaged" in refusal(predict())
     assert "no saved model" in refusal(predict("absent"))
+
+
+def test_a_file_that_unpacks_beyond_the_limit_is_not_opened(monkeypatch):
+    monkeypatch.setattr("srfstudy.analyze.saving.MAX_BYTES", 100_000)
+    with zipfile.ZipFile("model.skops", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros.npy", bytes(20_000_000))
+    assert "would unpack" in refusal(predict())
 
 
 def test_a_newer_format_gets_one_line():
