@@ -27,6 +27,7 @@ ENOUGH_HELD_OUT = 200  # Once so many families of runs have been held out, no mo
 # A challenger's fit costs several of kriging's. It is not tried where kriging's error is too small
 # to move an index, or where a fold is too small to rank them.
 NEGLIGIBLE_ERROR, FEWEST_UNITS = 1e-3, 30
+HOPELESS = 0.5  # Kriging that is so far behind in log density a run is not cross-validated.
 LEAST_WEIGHT = 0.15  # Below it a member slows every prediction, and gains next to nothing.
 
 
@@ -82,6 +83,8 @@ def fit_ensemble(
     on_grid = bool((levels > 1).any())
     krige = partial(Kriging, scores=InputScores.fit(X, draws), on_grid=on_grid)
     fitted: dict[str, Any] = {name: krige(X, y, rough=r) for name, r in KRIGING.items()}
+    least = min(whole.cost for whole in fitted.values())
+    fitted = {name: whole for name, whole in fitted.items() if whole.cost <= least + HOPELESS}
     residuals, spreads = {}, {}
     for name, whole in fitted.items():
         refits = [(krige(X[~m], y[~m], rough=whole.rough, like=whole), m) for m in masks]
@@ -101,11 +104,13 @@ def fit_ensemble(
         if weight
     }
     combined = np.sum([weights[name] * own for name, own in residuals.items()], axis=0)
-    # New points have more runs around them than held-out ones had, or on a grid far fewer.
-    # There a small residual is no reason to narrow the spread.
-    calibration = max(_rms(combined) / _rms(spreads[leader]), float(on_grid))
-    error = calibration * _rms(fitted[leader].spread(draws))
     sizes = np.sort(np.abs(combined) / spreads[leader])
+    # The spread's scale can be read two ways. Take the larger, within reason: one tiny spread can
+    # inflate the second. On a grid, small residuals are no reason to narrow the spread at all.
+    pooled = _rms(combined) / _rms(spreads[leader])
+    scale = max(pooled, min(_rms(sizes), 2 * pooled), float(on_grid))
+    # New points have more runs around them than held-out ones had, or on a grid far fewer.
+    error = scale * _rms(fitted[leader].spread(draws))
     return Ensemble(members, weights, fitted[leader], sizes, error)
 
 

@@ -96,6 +96,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
         FailedRunsWarning, DesignWarning, ExtrapolationWarning
         """
         self._validate_params()
+        _require_numbers(X)
         filled, failed = _without_failures(y)
         inputs, output = validate_regression(self, X, filled, ensure_min_samples=3)
         if inputs.shape[1] > MOST_INPUTS:
@@ -114,6 +115,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
         standard = (output - self._level) / self._unit
         levels = gridded(runs, self._joint.marginals)
         self._ensemble = fit_ensemble(runs, standard, units, levels, new, self._seed)
+        self._joint = self._joint.ranked_for(self._ensemble.predict, self._seed)
         self.weights_ = dict(self._ensemble.weights)
         error = self._ensemble.error
         self.relative_error_ = float(
@@ -334,6 +336,16 @@ class Surrogate(RegressorMixin, BaseEstimator):
     def _checked(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self, "relative_error_")
         return validate_data(self, X, reset=False, dtype=np.float64)
+
+
+def _require_numbers(X: ArrayLike) -> None:
+    """Name a frame's faulty column, which scikit-learn's check does not."""
+    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
+        if (faulty := pd.to_numeric(column, errors="coerce").isna() | column.isna()).any():
+            raise ValueError(
+                f"Input {name!r} is missing (NaN) or not a number in {faulty.sum()} runs. Drop "
+                "runs with gaps, and give labels as codes with a discrete distribution."
+            )
 
 
 def _without_failures(y: ArrayLike | None) -> tuple[Any, Vector]:

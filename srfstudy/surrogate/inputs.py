@@ -1,9 +1,9 @@
 """The inputs' joint distribution, a Gaussian copula on their marginals, and groups of inputs."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,14 @@ def normal_points(n_points: int, n_columns: int, seed: int) -> Matrix:
 
 @dataclass(frozen=True)
 class JointDistribution:
-    """Inputs are their marginals of normal scores, which have this correlation matrix."""
+    """Inputs are their marginals of normal scores, which have this correlation matrix.
+
+    `ranks` gives each input's coordinate of the Sobol' points, whose first ones are the most even.
+    """
 
     marginals: list[Marginal]
     correlation: Matrix
+    ranks: Vector | slice = field(default_factory=lambda: slice(None))
 
     @property
     def independent(self) -> bool:
@@ -33,6 +37,7 @@ class JointDistribution:
 
     def correlate(self, white: Matrix) -> Matrix:
         """Normal scores, from independent ones."""
+        white = white[:, self.ranks]
         return white if self.independent else white @ np.linalg.cholesky(self.correlation).T
 
     def values(self, scores: Matrix) -> Matrix:
@@ -42,6 +47,13 @@ class JointDistribution:
     def sample(self, n_points: int, seed: int) -> Matrix:
         """Quasi-random rows of inputs."""
         return self.values(self.correlate(normal_points(n_points, len(self.marginals), seed)))
+
+    def ranked_for(self, f: Callable[[Matrix], Vector], seed: int) -> Self:
+        """The same distribution, with the first coordinates for the inputs that move `f` most."""
+        a, b = np.split(self.sample(128, seed), 2)
+        start, columns = f(a), np.arange(a.shape[1])
+        moves = np.array([np.sum((f(np.where(columns == i, b, a)) - start) ** 2) for i in columns])
+        return replace(self, ranks=np.argsort(-moves).argsort())
 
     def redraw(self, scores: Matrix, fresh: Matrix, which: Vector) -> Matrix:
         """`scores` with the columns in the mask `which` drawn anew, given the other columns.

@@ -22,7 +22,8 @@ class Kriging:
     """A Gaussian process fitted to runs in random order, whose `y` is about standardised.
 
     The first 500 runs set the hyperparameters, and the first 3,000 are conditioned on. `like`, a
-    fit to nearly the same runs, gives the search its start.
+    fit to nearly the same runs, gives the search its start. `cost` is minus the log posterior
+    density, for each run.
     """
 
     def __init__(
@@ -37,13 +38,15 @@ class Kriging:
         part = replace(whole, scores=whole.scores[:, first].copy(), y=y[first])
         if like is None:
             found = [part.search(start, SEARCH_STEPS) for start in part.starts()[rough:]]
-            self._h: Hyperparameters = min(found, key=lambda pair: pair[0])[1]
+            cost, h = min(found, key=lambda pair: pair[0])
         else:
             margins = np.log(
                 np.maximum([ends[0] - like._warp.low, like._warp.high - ends[1]], 1e-9)
             )
             start = like._h._replace(shared=np.append(like._h.shared[:2], margins))
-            self._h = part.search(start, REFIT_STEPS)[1]
+            cost, h = part.search(start, REFIT_STEPS)
+        self._h: Hyperparameters = h
+        self.cost = cost / len(part.y)
         self._warp: OutputWarp = whole.warp(self._h)
         self._warped = bent(whole.scores, self._h.bend)[0]
         self._factor = whole.factorise(self._h, self._warped)[0]

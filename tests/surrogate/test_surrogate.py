@@ -276,5 +276,7 @@ def test_a_bad_request_is_named():
         model.exceedance(np.nan)
     with pytest.raises(ValueError, match="coverage"):
         model.predict_interval(X, 90)
+    with pytest.raises(ValueError, match=r"'steel' is missing .* or not a number in 10 runs"):
+        fit(None, pd.DataFrame({"a": X[:, 0], "steel": "S355"}), X[:, 0])
     with pytest.raises(ValueError, match="Every run failed"):
         fit(None, X, np.full(10, np.nan))
