@@ -35,6 +35,7 @@ class Table:
     sites: Matrix
     row_sites: Vector
     observations: Observations
+    usual_weight: float
     training: Training
 
 
@@ -127,7 +128,7 @@ class AdaptiveSRF(BaseEstimator):
         )
         places = np.full(n_rows, -1)
         places[used] = row_sites
-        return Table(sites, places, seen, training)
+        return Table(sites, places, seen, float(np.median(weights[used])), training)
 
     def _fit_processes(
         self, table: Table, smooth: Likelihood, mondrian: Likelihood, *, with_variances: bool

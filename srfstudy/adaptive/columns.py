@@ -1,5 +1,6 @@
 """A user's columns as numbers: any frame or array in, one float column for each out."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,10 +13,9 @@ from sklearn.utils import check_array
 from srfstudy._numerics.arrays import Matrix, Vector
 
 NUMBERS, DATES, DURATIONS, TEXT, EMPTY = "numbers", "dates", "durations", "text", "nothing"
-UNSEEN = -1.0
 _INFERRED = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "boolean"], NUMBERS),
-    **dict.fromkeys(["datetime64", "datetime", "date"], DATES),
+    **dict.fromkeys(["datetime64", "datetime", "date", "period"], DATES),
     **dict.fromkeys(["timedelta64", "timedelta"], DURATIONS),
 }
 
@@ -53,6 +53,8 @@ class Cells:
         is_present, values = ~pd.isna(self.values), np.full(len(self.values), np.nan)
         cells: Any = self.values[is_present]
         if content == DATES:
+            cells = pd.Index(cells)
+            cells = cells.to_timestamp() if isinstance(cells, pd.PeriodIndex) else cells
             cells = pd.to_datetime(cells, utc=True).tz_localize(None) - np.datetime64(0, "s")
         if content in {DATES, DURATIONS}:
             cells = pd.to_timedelta(cells).total_seconds()
@@ -114,25 +116,35 @@ class Column:
         content = cells.content
         if content != TEXT and not is_marked:
             return cls(content, None)
-        levels = sorted(set(cells.labels()[1]))
-        is_numeric = pd.to_numeric(pd.Series(levels), errors="coerce").notna().all()
-        if is_numeric and not is_marked and 2 * len(levels) > len(cells.values):
-            return cls(content, None)
+        codes, labels = cells.labels()
+        levels = sorted(set(labels))
+        words = np.array(levels)[pd.to_numeric(pd.Series(levels), errors="coerce").isna()]
+        if not is_marked and 2 * (len(levels) - len(words)) > np.sum(codes >= 0):
+            if not len(words):
+                return cls(content, None)
+            warnings.warn(
+                f"Column {cells.name!r} is read as labels, since it holds {str(words[0])!r} among "
+                "its numbers. Make that a missing value, or name it in categorical_features.",
+                stacklevel=2,
+            )
         return cls(content, levels)
 
     def __call__(self, cells: Cells) -> Vector:
-        """Numbers, or indices into `levels` with `UNSEEN` for a new label; NaN for a gap."""
+        """Numbers, or indices into `levels` with -1 for a new label; NaN for a gap."""
         content = cells.content
         if EMPTY in (content, self.content):
             return np.full(len(cells.values), np.nan)
-        if content != self.content:
-            raise ValueError(
-                f"Column {cells.name!r} held {self.content} in the fit, and holds {content} now."
-            )
         if self.levels is None:
-            return cells.numbers(content)
-        codes, labels = cells.labels()
-        return np.append(pd.Index(self.levels).get_indexer(labels), np.nan)[codes]
+            if self.content == content or (self.content, content) == (TEXT, NUMBERS):
+                return cells.numbers(content)
+        else:
+            codes, labels = cells.labels()
+            # Some rows of a column such as 1, 2, "3+" hold numbers alone.
+            if self.content == content or set(labels) & set(self.levels):
+                return np.append(pd.Index(self.levels).get_indexer(labels), np.nan)[codes]
+        raise ValueError(
+            f"Column {cells.name!r} held {self.content} in the fit, and holds {content} now."
+        )
 
 
 def as_matrix(columns: Sequence[Column], cells: Sequence[Cells]) -> Matrix:

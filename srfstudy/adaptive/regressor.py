@@ -223,7 +223,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             )
         likelihood = Poisson(seen, counts.sum() / seen.weights.sum())
         fits = self._fit_processes(table, likelihood, likelihood, with_variances=True)
-        self._target = Rate.of(fits, table.training.groups)
+        self._target = Rate.of(fits, table.training.groups, table.usual_weight)
         return fits
 
     def _latent(self, rows: Matrix) -> list[Matrix]:

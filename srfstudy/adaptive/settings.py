@@ -18,6 +18,7 @@ class Settings:
 
     # Reading the table
     most_levels: int = 300  # Rarer labels share an indicator, which bounds the design's width.
+    most_copies: int = 4  # Rows repeated more often than this were measured again, not pasted.
     scaling_rows: int = 10_000  # Enough for a column's 2% quantiles.
     input_reach: float = 4.0  # In central ranges: a stray value must not set a column's unit.
     flag_unit: float = 0.5  # A rare flag's standard score would dwarf every other distance.
@@ -80,7 +81,7 @@ class Settings:
 
     # Calibration. The hyperparameters saw the held-out sites, so those are trusted only in part.
     stack_temper: float = 3.0  # Near equal weights beat the best-looking ones on new rows.
-    stack_charge: float = 0.5  # For each moved hyperparameter, against the more flexible process.
+    stack_charge: float = 2.0  # For each moved hyperparameter, or warps would win on a line.
     disagreement: float = 3.0  # In held-out RMSEs. Beyond it, one process is extrapolating.
     luck: float = 0.8  # What each moved hyperparameter gains on pure noise, in most fits.
     trust_power: float = 3.0  # Steep, so that a clear signal is hardly shrunk.

@@ -48,18 +48,30 @@ def gather(
 ) -> tuple[Vector, Vector, Observations]:
     """A row for each site, each row's site, and the observations; none depends on the rows' order.
 
-    If the rows at every site agree, they have no scatter from which to learn a variance. They
-    then say as much as one row with the sum of their weights, and become that row.
+    Copies of a row become one observation, with the sum of their weights.
     """
     keys = np.column_stack([np.nan_to_num(X, nan=-np.inf), groups])
     order = np.lexsort((weights, y, *keys.T))
     keys = keys[order]
     is_first = np.append(True, (keys[1:] != keys[:-1]).any(axis=1))
-    found = Observations(y[order], weights[order], np.cumsum(is_first) - 1)
-    first, row_sites = order[is_first], found.sites[np.argsort(order)]
-    if (y == y[first][row_sites]).all():
-        found = Observations(y[first], found.sums(), np.arange(len(first)))
-    return first, row_sites, found
+    y, sites = y[order], np.cumsum(is_first) - 1
+    starts = _originals(y, is_first)
+    found = Observations(y[starts], np.add.reduceat(weights[order], starts), sites[starts])
+    return order[is_first], sites[np.argsort(order)], found
+
+
+def _originals(y: Vector, is_first: Vector) -> Vector:
+    """Where each observation starts among sorted rows; `is_first` marks the start of each site.
+
+    Equal targets at a site are copies if they cannot be chance: targets seldom tie, or no site's
+    differ. Otherwise only a whole table that was repeated can be told from replicates.
+    """
+    runs = np.flatnonzero(is_first | np.append(True, y[1:] != y[:-1]))
+    is_no_chance = len(runs) == is_first.sum() or 2 * len(np.unique(y)) > len(runs)
+    if is_no_chance and len(y) <= SETTINGS.most_copies * len(runs):
+        return runs
+    repeats = int(np.gcd.reduce(np.diff(runs, append=len(y))))
+    return np.arange(0, len(y), repeats if repeats <= SETTINGS.most_copies else 1)
 
 
 def sample_sites(

@@ -31,8 +31,11 @@ class Scaler:
     @classmethod
     def of(cls, design: Matrix, is_level: Vector) -> Self:
         """The scaler for these rows."""
-        first, last = np.quantile(design, [0.02, 0.98], axis=0)
-        reach = SETTINGS.input_reach * np.where(last > first, last - first, np.ptp(design, axis=0))
+        first, lower, upper, last = np.quantile(design, [0.02, 0.25, 0.75, 0.98], axis=0)
+        for mostly_one in np.flatnonzero((lower == upper) & ~is_level):
+            distinct = np.unique(design[:, mostly_one])
+            first[mostly_one], last[mostly_one] = np.quantile(distinct, [0.02, 0.98])
+        reach = SETTINGS.input_reach * (last - first)
         low, high = np.where(is_level, 0, first - reach), np.where(is_level, 1, last + reach)
         inside = np.clip(design, low, high)
         least, spans = inside.min(axis=0), np.ptp(inside, axis=0)

@@ -168,6 +168,8 @@ class Target:
             options[argument] = self.weights / unit
         if self.groups is not None and is_adaptive(model):
             options["groups"] = self.groups
+        if is_adaptive(model) and isinstance(X, pd.DataFrame):  # Codes such as 101 are labels too.
+            model.set_params(categorical_features=[X[name].dtype == object for name in X])
         encoder = Encoder(X) if isinstance(X, pd.DataFrame) and not is_adaptive(model) else None
         model.fit(encoder(X) if encoder else X, y, **options)
         return Fitted(model, self.classes, self.is_counts, unit, encoder)

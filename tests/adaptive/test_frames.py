@@ -113,3 +113,21 @@ def test_a_state_is_plain_and_predicts_the_same(task):
     assert_array_equal(getattr(from_state(state), method)(new), getattr(model, method)(new))
     with pytest.raises(ValueError, match="unknown part, 'Popen'"):
         from_state({"part": "Popen", "fields": {}})
+
+
+def test_mixed_labels_periods_and_numbers_as_text():
+    rng = np.random.default_rng(0)
+    amounts = rng.random(60)
+    X = pd.DataFrame(
+        {
+            "children": [1, 2, "3+"] * 20,
+            "month": pd.period_range("2020-01", periods=60, freq="M"),
+            "amount": amounts.astype(str),
+        }
+    )
+    y = np.arange(60) / 20 + 3 * amounts + (X["children"] == 2)
+    model = AdaptiveSRFRegressor(0).fit(X[2:], y[2:])
+    assert_allclose(model.predict(X[:2]), y[:2], atol=0.1)
+    X.loc[5, "amount"] = "?"
+    with pytest.warns(UserWarning, match=r"'amount' is read as labels, since it holds '\?'"):
+        model.fit(X, y)

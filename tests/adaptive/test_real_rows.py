@@ -256,3 +256,34 @@ def test_a_few_cells_with_many_rows_get_their_own_shares_and_rates():
     model = fit(X, counts[0], "poisson")
     assert_allclose(model.predict(cells), 40 * chances, rtol=0.12)
     assert 0.87 < coverage(model, X, counts[1]) < 0.96
+
+
+def test_a_noise_free_rule_on_a_few_cells_is_learnt():
+    X = np.random.default_rng(0).integers(2, size=(200, 2))
+    for y in (X[:, 0], X[:, 0] ^ X[:, 1]):
+        assert AdaptiveSRFClassifier(0).fit(X, y).score(X, y) == 1
+        assert fit(X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_copying_a_table_of_replicates_changes_nothing(decimals):
+    X, y = noisy(80)
+    X, y = X.round(), y.round(decimals)
+    once, twice = fit(X, y), fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    assert_allclose(twice.predict_interval(X), once.predict_interval(X))
+
+
+def test_a_column_that_is_nearly_always_zero_keeps_its_range():
+    X, y = noisy(200)
+    X[:, 2] = np.append([1, 2, 3, 4], np.zeros(196))
+    model = fit(X, y + 5 * X[:, 2])
+    assert_allclose(model.predict_interval(X[:4]).T, [y[:4] + 5 * X[:4, 2]] * 2, atol=2.5)
+
+
+def test_counts_in_very_unequal_groups_get_their_lower_quantiles():
+    rng, groups = np.random.default_rng(0), np.arange(2300) // 5
+    X = rng.random((2300, 2))
+    y = rng.poisson(100 * np.exp(X[:, 0] + rng.standard_normal(460)[groups]))
+    model = fit(X[:300], y[:300], "poisson", groups=groups[:300])
+    below = (y[300:, None] <= model.predict_quantiles(X[300:], [0.25, 0.5, 0.95])).mean(axis=0)
+    assert_allclose(below, [0.25, 0.5, 0.95], atol=0.08)

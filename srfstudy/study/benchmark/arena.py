@@ -60,7 +60,10 @@ def arena_splits(run: Run, names: Sequence[str]) -> list[ArenaSplit]:
 
 
 class DefaultCatBoost(BaseEstimator):
-    """CatBoost with its defaults on one thread, told which columns of a frame are labels."""
+    """CatBoost with its defaults on one thread, on indicators of a frame's labels.
+
+    Its own encoding of labels takes many times as long, and would flatter any rival's time.
+    """
 
     def __init__(self, classifies: bool = False, random_state: int = 0) -> None:
         self.classifies = classifies
@@ -71,22 +74,16 @@ class DefaultCatBoost(BaseEstimator):
         import catboost
 
         kind = catboost.CatBoostClassifier if self.classifies else catboost.CatBoostRegressor
-        labels = list(X.select_dtypes("category"))
         self.model_ = kind(
             thread_count=1, verbose=0, allow_writing_files=False, random_state=self.random_state
-        ).fit(_as_text(X), y, cat_features=labels)
+        ).fit(pd.get_dummies(X).to_numpy(float), y)
         self.classes_ = np.unique(y)
         return self
 
     def predict(self, X: pd.DataFrame) -> Vector:
         """Predicted targets."""
-        return self.model_.predict(_as_text(X), thread_count=1)
+        return self.model_.predict(pd.get_dummies(X).to_numpy(float), thread_count=1)
 
     def predict_proba(self, X: pd.DataFrame) -> Matrix:
         """Class probabilities."""
-        return self.model_.predict_proba(_as_text(X), thread_count=1)
-
-
-def _as_text(X: pd.DataFrame) -> pd.DataFrame:
-    """CatBoost takes neither floats nor gaps as labels."""
-    return X.assign(**{name: list(map(str, X[name])) for name in X.select_dtypes("category")})
+        return self.model_.predict_proba(pd.get_dummies(X).to_numpy(float), thread_count=1)
