@@ -71,6 +71,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
     [0.2, 0.8]
     """
 
+    _joint: JointDistribution
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "distributions": "no_validation",
         "correlation": "no_validation",
