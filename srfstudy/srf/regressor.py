@@ -47,7 +47,9 @@ class SRFRegressor(TwoLayerRegressor):
         Seeds the directions and the folds.
     stacking : {"auto", "cross_fitted", "in_sample"}, default="auto"
         The block predictions that train the second layer: of held-out rows, or of the training
-        rows as in the paper. ``"auto"`` cross-fits if `bandwidth` or `ridge` is ``"auto"``.
+        rows as in the paper. If `bandwidth` or `ridge` is ``"auto"``, ``"auto"`` reuses the
+        search's held-out predictions. Beyond 1,200 directions those are of the leading blocks
+        alone, so it learns the link and leaves beta equal. Otherwise it is ``"in_sample"``.
     verbose : bool, default=False
         Show a progress bar.
     fit_intercept : bool, default=True

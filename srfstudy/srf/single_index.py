@@ -63,9 +63,10 @@ def fit_validated_index(predictions: Matrix, y: Vector, held_out: Matrix) -> Sin
     """
     equal = _equal_weights(predictions)
     links: list[Fitter] = [partial(_with_link, beta=equal, bandwidth=h) for h in LINK_BANDWIDTHS]
-    free = fit_single_index(predictions, y, held_out)
     candidates = [(link, link(predictions, y)) for link in links]
-    candidates.append((partial(_pursue, beta=equal, bandwidth=free.bandwidth), free))
+    if np.ptp(predictions, axis=1).any():  # Equal columns leave beta nothing to choose.
+        free = fit_single_index(predictions, y, held_out)
+        candidates.append((partial(_pursue, beta=equal, bandwidth=free.bandwidth), free))
 
     chosen, errors = SingleIndex(equal), (y - predictions.mean(axis=1)) ** 2
     for refit, term in candidates:

@@ -20,11 +20,15 @@ RELATIVE_RIDGES = np.logspace(3, -12, 31)
 TUNING_DIRECTIONS = 1200
 ENOUGH_HELD_OUT_ROWS = 600
 TUNING_ROWS = 20_000
+ROWS_TO_DROP = 50  # Held-out rows on which the worst of the bandwidths can be told.
 
 
 @dataclass(frozen=True)
 class Search:
-    """Held-out mean squared errors, a row a bandwidth and a column a ridge."""
+    """Held-out mean squared errors, a row a bandwidth and a column a ridge.
+
+    On the folds that a bandwidth missed by dropping out, it is given the winner's least error.
+    """
 
     bandwidths: Vector
     ridges: Matrix
@@ -66,7 +70,7 @@ def cross_fit(
     Rows that no fold holds out are NaN.
     """
     predictions = np.full((len(y), len(blocks), len(ridges)), np.nan)
-    for out in held_out:
+    for out in held_out[held_out.any(axis=1)]:
         X_seen, X_unseen, level = X[~out], X[out], y[~out].mean() if fit_intercept else 0.0
         for k, directions in enumerate(blocks):
             block = fit_block(
@@ -94,19 +98,46 @@ def search(
     ridge: float | None,
     advance: Advance,
     fit_intercept: bool = True,
+    unseen: Matrix | None = None,
 ) -> Search:
-    """Score the blocks' average prediction for each bandwidth and, if `ridge` is None, ridge."""
-    scored = held_out.any(axis=0)
+    """Score the blocks' average prediction for each bandwidth and, if `ridge` is None, ridge.
+
+    The bandwidths race: after each fold, the worst so far drops out. `unseen`, of shape
+    (n, n_blocks), receives the held-out rows' predictions at the best setting.
+    """
     probe = blocks[0][:32] @ X.T
-    grids, errors = [], []
-    for bandwidth in bandwidths:
-        variance = smoother(probe, y, bandwidth)(probe).var(axis=1).mean() or 1.0
-        ridges = X.shape[1] * variance * RELATIVE_RIDGES if ridge is None else np.array([ridge])
-        predictions = cross_fit(
-            blocks, X, y, held_out,
-            smoother=smoother, bandwidth=bandwidth, ridges=ridges, advance=advance,
-            fit_intercept=fit_intercept,
-        )  # fmt: skip
-        grids.append(ridges)
-        errors.append(np.mean((predictions[scored].mean(axis=1) - y[scored, None]) ** 2, axis=0))
-    return Search(np.array(bandwidths), np.array(grids), np.array(errors))
+    variances = [smoother(probe, y, h)(probe).var(axis=1).mean() or 1.0 for h in bandwidths]
+    ridges = np.outer(X.shape[1] * np.array(variances), RELATIVE_RIDGES)
+    if ridge is not None:
+        ridges = np.full((len(bandwidths), 1), ridge)
+
+    racing: dict[int, list[Matrix]] = {i: [] for i in range(len(bandwidths))}
+    totals = np.zeros(ridges.shape)  # Sums of squared errors.
+    drops: dict[int, Vector] = {}  # Every bandwidth's least sum, when this one dropped out.
+    for fold, out in enumerate(held_out):
+        if len(racing) > 1 and held_out[:fold].sum() >= ROWS_TO_DROP * (len(drops) + 1):
+            worst = max(reversed(racing), key=_least(totals).item)
+            drops[worst] = _least(totals)
+            del racing[worst]
+            advance(sum(map(len, blocks)) * (len(held_out) - fold))
+        for i, predictions in racing.items():
+            predicted = cross_fit(
+                blocks, X, y, out[None],
+                smoother=smoother, bandwidth=bandwidths[i], ridges=ridges[i], advance=advance,
+                fit_intercept=fit_intercept,
+            )[out]  # fmt: skip
+            predictions.append(predicted)
+            totals[i] += np.sum((predicted.mean(axis=1) - y[out, None]) ** 2, axis=0)
+
+    winner = min(racing, key=_least(totals).item)
+    for i, then in drops.items():
+        totals[i] += _least(totals)[winner] - then[winner]
+    if unseen is not None:
+        best = np.argmin(np.nan_to_num(totals[winner], nan=np.inf))
+        for out, predicted in zip(held_out, racing[winner], strict=True):
+            unseen[out] = predicted[:, :, best]
+    return Search(np.array(bandwidths), ridges, totals / held_out.sum())
+
+
+def _least(errors: Matrix) -> Vector:
+    return np.nan_to_num(errors, nan=np.inf).min(axis=1)

@@ -68,47 +68,55 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         smoother, stand_in, bandwidths = self._feature_rule()
         ridge = None if isinstance(self.ridge, str) else float(self.ridge)
         tuned = ridge is None or len(bandwidths) > 1
-        crossed = self.layers == 2 and (
-            tuned if self.stacking == "auto" else self.stacking == "cross_fitted"
-        )
+        stacking = self.stacking if self.layers == 2 else "none"
+        if stacking == "auto" and not tuned:
+            stacking = "in_sample"
         few_blocks, few_rows, few_folds = tuning_plan(blocks, held_out, rng)
-        work = self.n_directions * (1 + crossed * len(held_out))
-        work += tuned * len(bandwidths) * len(few_folds) * sum(map(len, few_blocks))
+        few_data, other_folds = (inputs[few_rows], target[few_rows]), held_out[len(few_folds) :]
+        few_fits = tuned * len(bandwidths) * len(few_folds) + (stacking == "auto") * len(
+            other_folds
+        )
+        work = self.n_directions * (1 + (stacking == "cross_fitted") * len(held_out))
+        work += few_fits * sum(map(len, few_blocks))
 
         with tqdm(total=work, unit=" directions", unit_scale=True, disable=not self.verbose) as bar:
 
             def advance(n_directions: float) -> None:
                 bar.update(min(n_directions, work - bar.n))
 
+            options: dict[str, Any] = {"advance": advance, "fit_intercept": self.fit_intercept}
             self.search_ = None
             self.bandwidth_, self.ridge_ = bandwidths[0], ridge
+            unseen = np.full((len(few_rows), len(few_blocks)), np.nan)
             if tuned:
                 self.search_ = search(
-                    few_blocks, inputs[few_rows], target[few_rows], few_folds,
-                    smoother=stand_in, bandwidths=bandwidths, ridge=ridge, advance=advance,
-                    fit_intercept=self.fit_intercept,
+                    few_blocks, *few_data, few_folds,
+                    smoother=stand_in, bandwidths=bandwidths, ridge=ridge, unseen=unseen, **options,
                 )  # fmt: skip
                 self.bandwidth_, self.ridge_ = self.search_.best
-            settings: dict[str, Any] = {
-                "smoother": smoother,
-                "bandwidth": self.bandwidth_,
-                "ridges": np.array([self.ridge_]),
-                "advance": advance,
-                "fit_intercept": self.fit_intercept,
-            }
-            in_sample = self.layers == 2 and not crossed
+            options |= {"bandwidth": self.bandwidth_, "ridges": np.array([self.ridge_])}
+
             stack = np.empty((len(target), len(blocks), 1))
             self._blocks = [
-                fit_block(b, inputs, target, **settings, fitted=stack[:, k] if in_sample else None)
-                for k, b in enumerate(blocks)
-            ]
-            if crossed:
-                stack = cross_fit(blocks, inputs, target, held_out, **settings)
-
-        self._term = None
-        if self.layers == 2:
-            fit_term = fit_validated_index if crossed else fit_single_index
-            self._term = fit_term(stack[:, :, 0], target, held_out)
+                fit_block(
+                    block, inputs, target, smoother=smoother, **options,
+                    fitted=stack[:, k] if stacking == "in_sample" else None,
+                )
+                for k, block in enumerate(blocks)
+            ]  # fmt: skip
+            self._term = None
+            if stacking == "in_sample":
+                self._term = fit_single_index(stack[:, :, 0], target, held_out)
+            elif stacking == "cross_fitted":
+                stack = cross_fit(blocks, inputs, target, held_out, smoother=smoother, **options)
+                self._term = fit_validated_index(stack[:, :, 0], target, held_out)
+            elif stacking == "auto":
+                left = other_folds[:, few_rows]
+                rest = cross_fit(few_blocks, *few_data, left, smoother=stand_in, **options)[:, :, 0]
+                unseen = np.where(left.any(axis=0)[:, None], rest, unseen)
+                if len(few_blocks) < len(blocks):  # Blocks are drawn alike: these stand for all.
+                    unseen = np.tile(unseen.mean(axis=1, keepdims=True), len(blocks))
+                self._term = fit_validated_index(unseen, few_data[1], held_out[:, few_rows])
 
         self.weights_ = np.concatenate([block.coef[:, 0] for block in self._blocks])
         self.block_weights_ = np.ones(1) if self._term is None else self._term.beta

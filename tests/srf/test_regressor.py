@@ -166,7 +166,7 @@ def test_an_install_with_nowhere_to_cache_compiled_code(tmp_path):
     copy = tmp_path / "srfstudy"
     shutil.copytree(Path(srfstudy.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])
     # A file in the folder's place stops root too, which permission bits would not.
-    blocked = copy / "core" / "__pycache__"
+    blocked = copy / "srf" / "__pycache__"
     blocked.touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     code = f"import srfstudy; assert srfstudy.__file__.startswith({str(copy)!r}); {FIT}"
