@@ -3,6 +3,7 @@
 from srfstudy._numerics.lazy import lazy_names
 
 _HOMES = {
+    "beside_peers": "peers",
     "one_thread": "timing",
     "two_threads": "timing",
     "new_process": "timing",
