@@ -12,7 +12,7 @@ from srfstudy.analyze.reading import demonstration, inspection
 from srfstudy.analyze.reading.cells import find_column, to_cells
 from srfstudy.analyze.reading.columns import Columns, ColumnType, Kind
 from srfstudy.analyze.reading.files import Grid, about, read_grid
-from srfstudy.analyze.reading.new_rows import describe, requested_rows
+from srfstudy.analyze.reading.new_rows import describe
 from srfstudy.analyze.reading.rows import choose_rows, fold_groups, label_codes, usable_rows
 from srfstudy.analyze.reading.text import as_code, as_text
 from srfstudy.analyze.request import Request, TableError, quote
@@ -102,11 +102,6 @@ def load_table(request: Request) -> UserTable:
     path = Path(request.file)
     with about(path):
         return _prepare(path.name, read_grid(path, request, [request.target]), request)
-
-
-def load_new_rows(request: Request, table: UserTable) -> pd.DataFrame:
-    """The rows of ``request.predict``, with the columns and types of ``table.X``."""
-    return requested_rows(request, table.reading).X
 
 
 def _prepare(name: str, grid: Grid, request: Request) -> UserTable:

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 
 from srfstudy.analyze.command import analyze
 from srfstudy.analyze.reading import files
-from srfstudy.analyze.reading.table import load_new_rows, load_table
+from srfstudy.analyze.reading.new_rows import requested_rows
+from srfstudy.analyze.reading.table import load_table
 from srfstudy.analyze.request import Request, TableError
 
 N = 24
@@ -273,12 +274,12 @@ def test_new_rows_are_read_with_the_tables_types(load, tmp_path):
     table = load(written(date_format="%d/%m/%Y"))
     new = tmp_path / "new.csv"
     new.write_text("Garden;note;sold;town;area\nTRUE;x;01/02/2024;12;\n")
-    row = load_new_rows(Request(predict=str(new)), table).iloc[0]
+    row = requested_rows(Request(predict=str(new)), table.reading).X.iloc[0]
     assert list(row.iloc[1:]) == ["12", pd.Timestamp("2024-02-01"), "true"]
     assert np.isnan(row["area"])
     new.write_text("area,town\n1,a\n")
     with pytest.raises(TableError, match=r"'new\.csv': it has no column 'sold'"):
-        load_new_rows(Request(predict=str(new)), table)
+        requested_rows(Request(predict=str(new)), table.reading)
 
 
 def test_the_command_takes_one_target_and_the_file_options(tmp_path):
