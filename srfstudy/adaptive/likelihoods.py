@@ -20,7 +20,7 @@ from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations
 
 NODES = np.linspace(-1, 1, 24)
-NUDGE = 1e-5
+NUDGE = 3e-3  # Of a central difference. A finer one's rounding would steer the search.
 NOISE = Prior(-1.0, 5.0)
 
 
@@ -169,11 +169,14 @@ class Gaussian(Likelihood):
             jacobian = np.log(link.slope(seen.y[is_exact[seen.sites]])).sum()
             return jacobian - duals[:, 0] @ means - squares.sum() / (2 * noise), squares
 
-        value, squares = terms(self.link(own))
+        def value(nudge: Vector) -> float:
+            return terms(self.link({"link": own["link"] + nudge}))[0]
+
+        squares = terms(self.link(own))[1]
         gradient = {"noise": _scatter_slope(squares, seen.counts - 1, noise) @ is_exact}
         if self.bends:
-            moved = [self.link({"link": own["link"] + nudge}) for nudge in NUDGE * np.eye(2)]
-            gradient["link"] = np.array([terms(link)[0] - value for link in moved]) / NUDGE
+            rises = [value(nudge) - value(-nudge) for nudge in NUDGE * np.eye(2)]
+            gradient["link"] = np.array(rises) / (2 * NUDGE)
         return gradient
 
 

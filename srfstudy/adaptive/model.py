@@ -104,15 +104,19 @@ class Model:
         targets = self.likelihood.offsets(part("likelihood", parameters)) + sites[0]
         return Regression(targets, variances, self.groups, group, precision)
 
-    def gradient(self, parameters: Parameters, sites: Matrix) -> tuple[Parameters, Matrix, Matrix]:
+    def gradient(
+        self, parameters: Parameters, sites: Matrix, *, precise: bool = False
+    ) -> tuple[Parameters, Matrix, Matrix]:
         """The gradient of the log marginal likelihood, the duals, and the cavities.
 
         With C the covariance of the targets t, the duals are a = C^-1 t, and with
-        W = a a' - C^-1 any derivative is sum(W * dC) / 2.
+        W = a a' - C^-1 any derivative is sum(W * dC) / 2. `precise` rules out float32.
         """
         inputs, through_warp = self.covariance.warp.apply(part("warp", parameters), self.prepared)
         inputs = inputs * self.covariance.support
         problem = self.regression(parameters, sites, inputs)
+        if precise:
+            problem = replace(problem, precision=np.float64)
         matrix, pullback = self.covariance.differentiate(
             parameters, inputs, inputs, problem.precision
         )

@@ -71,7 +71,6 @@ class Mean:
     units: Units
     link: Link
     noise: float
-    span: Vector
     bands: Bands | None
 
     def nodes(self, moments: Matrix) -> Matrix:
@@ -85,10 +84,7 @@ class Mean:
         nodes = self.nodes(moments[0])
         first = nodes.mean(axis=1)
         if self.bands:
-            # The bands correct the spread about a prediction, and know nothing of extrapolation.
-            middle = nodes[:, len(NORMAL_NODES) // 2]
-            beyond = middle - middle.clip(*self.span)
-            first = np.where(is_known, first, self.bands.mean(nodes - beyond[:, None]) + beyond)
+            first = np.where(is_known, first, self.bands.mean(nodes))
         return self.units.clip(np.array([first, *(other[0] for other in moments[1:])]))
 
     def centres(self, moments: Matrix, means: Vector) -> Vector:
@@ -129,8 +125,7 @@ class Quantity:
         seen, noise = likelihood.observations, first.process.noise + SETTINGS.least_noise
         link = likelihood.link(part("likelihood", first.process.parameters))
         moments = [fit.moments for fit in fits]
-        span = np.array([seen.y.min(), seen.y.max()])
-        mean, targets = Mean(units, link, noise, span, None), seen.means(seen.y)
+        mean, targets = Mean(units, link, noise, None), seen.means(seen.y)
         if likelihood.bends and first.process.covariance.support.any():
             mean = replace(mean, bands=Bands.fit(mean.nodes(moments[0]), targets))
         precisions = 1 / (first.process.effects + noise / seen.sums())

@@ -1,6 +1,7 @@
 """The search for the hyperparameters of highest posterior density."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -71,8 +72,9 @@ class Search:
 
         Its strides shrink to suit nearly noise-free data, where Adam's would not.
         """
-        rows = np.arange(len(self._duals))
-        slopes = self._slopes(rows)
+        # Steps that follow signs magnify rounding, so float32 would make the result the BLAS's.
+        slopes_now = partial(self._slopes, np.arange(len(self._duals)), precise=True)
+        slopes = slopes_now()
         strides = {name: np.full_like(slope, SETTINGS.strides[0]) for name, slope in slopes.items()}
         signs = {name: np.zeros_like(slope) for name, slope in slopes.items()}
         for count in range(1, most_rounds + 1):
@@ -87,14 +89,21 @@ class Search:
                     signs[name] = sign * (1 + np.minimum(agreement, 0))
                 before = self.parameters
                 self._move({name: strides[name] * signs[name] for name in slopes})
-                earlier, slopes = slopes, self._slopes(rows)
+                earlier, slopes = slopes, slopes_now()
                 # The trapezoid rule, since site parameters give a gradient but no cheap value.
-                for name, value in self.parameters.items():
-                    gain += np.sum((value - before[name]) * (earlier[name] + slopes[name])) / 2
+                rise = sum(
+                    np.sum((value - before[name]) * (earlier[name] + slopes[name])) / 2
+                    for name, value in self.parameters.items()
+                )
+                if rise < 0:  # It overshot a narrow ridge, along which it would only bounce.
+                    self.parameters, slopes = before, earlier
+                    strides = {name: stride / 2 for name, stride in strides.items()}
+                    signs = {name: np.zeros_like(sign) for name, sign in signs.items()}
+                gain += max(rise, 0)
             self.n_rounds += 1
             if count == 1 and prunes:
                 self.prune()
-                slopes = self._slopes(rows)
+                slopes = slopes_now()
             elif gain < SETTINGS.worthwhile_gain:
                 break
 
@@ -133,10 +142,12 @@ class Search:
         covariance = replace(self.model.covariance, **changes)  # type: ignore[arg-type]
         self.model = replace(self.model, covariance=covariance)
 
-    def _slopes(self, rows: Vector) -> Parameters:
+    def _slopes(self, rows: Vector, *, precise: bool = False) -> Parameters:
         """The gradient of the log posterior on `rows`, whose site parameters are then refined."""
         batch = self.model.take(rows)
-        gradient, self._duals[rows], cavities = batch.gradient(self.parameters, self.sites[:, rows])
+        gradient, self._duals[rows], cavities = batch.gradient(
+            self.parameters, self.sites[:, rows], precise=precise
+        )
         if not batch.likelihood.is_exact:
             refined = batch.likelihood.refine(self.sites[:, rows], cavities, SETTINGS.damping)
             self.sites[:, rows] = refined

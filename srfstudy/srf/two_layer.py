@@ -113,7 +113,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
             elif stacking == "auto":
                 left = other_folds[:, few_rows]
                 rest = cross_fit(few_blocks, *few_data, left, smoother=stand_in, **options)[:, :, 0]
-                unseen = np.where(left.any(axis=0)[:, None], rest, unseen)
+                unseen = np.where(np.isnan(unseen), rest, unseen)
                 if len(few_blocks) < len(blocks):  # Blocks are drawn alike: these stand for all.
                     unseen = np.tile(unseen.mean(axis=1, keepdims=True), len(blocks))
                 self._term = fit_validated_index(unseen, few_data[1], held_out[:, few_rows])

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from srfstudy.adaptive.expectation import NORMAL_NODES, Bands
+from srfstudy.adaptive.link import Link
+from srfstudy.adaptive.quantities import Mean, Units
 
 
 def forecasts(seed, n):
@@ -36,3 +39,11 @@ def test_the_map_rises_and_never_fits_worse(seed, n, slope):
         np.sum((slope * y - p) ** 2) for p in (quantiles.mean(1), bands.mean(quantiles))
     )
     assert after <= before * (1 + 1e-9)
+
+
+def test_a_band_that_held_out_rows_reject_is_not_predicted_even_beyond_the_data():
+    link = Link.of(np.linspace(0, 1, 50), np.array([0.0, -2.0]))
+    bands = Bands(np.array([-np.inf, 1, np.inf]), np.array([1.0, 0.0]), 0.0)
+    mean = Mean(Units(0.0, 1.0, 1.0, np.array([-np.inf, np.inf])), link, 0.01, bands)
+    moments = np.array([link.to_latent(np.array([0.2, 5.0])), [0, 0]])
+    assert mean.parts([moments])[0] == pytest.approx([0.2, 1], abs=0.01)

@@ -287,3 +287,16 @@ def test_counts_in_very_unequal_groups_get_their_lower_quantiles():
     model = fit(X[:300], y[:300], "poisson", groups=groups[:300])
     below = (y[300:, None] <= model.predict_quantiles(X[300:], [0.25, 0.5, 0.95])).mean(axis=0)
     assert_allclose(below, [0.25, 0.5, 0.95], atol=0.08)
+
+
+def test_rounding_seldom_steers_the_search_on_collinear_inputs():
+    changes = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        amounts = rng.lognormal(0, 0.3, (300, 6))
+        X = amounts @ np.exp(-(np.subtract.outer(np.arange(6) * 6, np.arange(36)) ** 2) / 200)
+        y = amounts[:, 2] ** 2 + 0.01 * rng.standard_normal(300)
+        nudged = X * (1 + 1e-15 * rng.standard_normal(X.shape))
+        errors = [rmse(fit(rows[:120], y[:120]).predict(X[120:]), y[120:]) for rows in (X, nudged)]
+        changes.append(abs(np.log(errors[0] / errors[1])))
+    assert np.median(changes) < 0.01
