@@ -36,6 +36,9 @@ class Probabilities:
         The share of the logits' distance from those of `shares` that is kept.
     known : ndarray of shape (n_sites, n_classes)
         The probabilities at the sites that a new row may share.
+    doubt : float
+        The part of `shares` in every prediction, 1 / (n + 1) as in Laplace's rule: n held-out
+        sites cannot vouch for a smaller chance of a surprise.
     """
 
     shares: Vector
@@ -46,6 +49,7 @@ class Probabilities:
     weights: Vector
     trust: float
     known: Matrix
+    doubt: float
 
     @classmethod
     def of(cls, probit: Probit, indicators: Indicators, fits: list[Fit]) -> Self:
@@ -60,7 +64,8 @@ class Probabilities:
         blurs = 1 / np.average(1 / variances, axis=0, weights=nearness)
         start = np.append(SLOPE_CENTRES, np.zeros(k))
         levels, unit = width * probit.levels, indicators.unit
-        found = cls(probit.shares, levels, blurs, unit, start, start, 1.0, hits[:0])
+        doubt = 1 / (len(hits) + 1)
+        found = cls(probit.shares, levels, blurs, unit, start, start, 1.0, hits[:0], doubt)
 
         def curve_loss(curve: Vector) -> float:
             pulls = (curve - start) / np.append(SLOPE_DEVIATIONS, np.ones(k))
@@ -90,6 +95,7 @@ class Probabilities:
         """The probabilities, from each process's moments of z and each row's known site, or -1."""
         logits = np.tensordot(self.weights, self._logs(moments), 1)
         chances = softmax(self.trust * logits + (1 - self.trust) * np.log(self.shares), axis=1)
+        chances += self.doubt * (self.shares - chances)
         chances[sites >= 0] = self.known[sites[sites >= 0]]
         return chances
 

@@ -81,8 +81,7 @@ class Search:
             gain = 0.0
             for _ in range(SETTINGS.steps_a_round):
                 for name, slope in slopes.items():
-                    # A soft sign, or rounding would steer the parameters that have no slope.
-                    sign = slope / np.hypot(slope, SETTINGS.flat_slope)
+                    sign = _soft_sign(slope)
                     agreement = sign * signs[name]
                     growth = np.where(agreement > 0, 1.3, 2.0) ** agreement
                     strides[name] = np.minimum(strides[name] * growth, SETTINGS.strides[1])
@@ -96,10 +95,12 @@ class Search:
                     for name, value in self.parameters.items()
                 )
                 if rise < 0:  # It overshot a narrow ridge, along which it would only bounce.
+                    for name, slope in slopes.items():
+                        turned = np.minimum(_soft_sign(slope) * _soft_sign(earlier[name]), 0)
+                        strides[name] = strides[name] * 3.0**turned
+                        signs[name] = np.zeros_like(slope)
                     self.parameters, slopes = before, earlier
-                    strides = {name: stride / 2 for name, stride in strides.items()}
-                    signs = {name: np.zeros_like(sign) for name, sign in signs.items()}
-                gain += max(rise, 0)
+                gain += abs(rise)  # A fall, too, shows that the top is not yet near.
             self.n_rounds += 1
             if count == 1 and prunes:
                 self.prune()
@@ -173,3 +174,8 @@ class Search:
             else np.array(value + paces.get(name, 1.0) * moves.get(name, 0.0))
             for name, value in self.parameters.items()
         }
+
+
+def _soft_sign(slope: Vector) -> Vector:
+    """With a hard sign, rounding would steer the parameters that have no slope."""
+    return slope / np.hypot(slope, SETTINGS.flat_slope)

@@ -58,7 +58,7 @@ class Settings:
     flat_slope: float = 0.05  # Below it a slope's sign is not worth a full stride.
     steps_a_round: int = 4
     most_rounds: int = 9  # Only nearly noise-free data take them all.
-    worthwhile_gain: float = 3.0  # A round that adds less to the log posterior is the last.
+    worthwhile_gain: float = 1.0  # A round that adds less to the log posterior is the last.
     single_condition: float = 2e5  # Up to this condition number float32 is exact enough,
     single_sites: int = 400  # but not in the first batches, whose rounding the search magnifies.
 

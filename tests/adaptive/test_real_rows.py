@@ -300,3 +300,10 @@ def test_rounding_seldom_steers_the_search_on_collinear_inputs():
         errors = [rmse(fit(rows[:120], y[:120]).predict(X[120:]), y[120:]) for rows in (X, nudged)]
         changes.append(abs(np.log(errors[0] / errors[1])))
     assert np.median(changes) < 0.01
+
+
+def test_thirty_separable_rows_do_not_make_a_class_certain():
+    X = np.random.default_rng(0).standard_normal((30, 2))
+    X[:, 0] += np.repeat([-3, 3], 15)
+    model = AdaptiveSRFClassifier(random_state=0).fit(X, np.repeat([0, 1], 15))
+    assert 0.5 / 31 <= model.predict_proba([[6, 0]])[0, 0] < 0.05
