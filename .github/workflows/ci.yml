@@ -24,6 +24,10 @@ jobs:
         run: bash .ci/run
         env:
           TORCH_INDEX: https://download.pytorch.org/whl/cpu
+      - name: Recompute a sample of the committed run
+        run: .venv/bin/srfstudy verify
+        env:
+          SRFSTUDY_OFFLINE: "1"
       - name: Gather the site
         # The committed full-size run is the front page; this commit's preview is under quick/.
         run: |
