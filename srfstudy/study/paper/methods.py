@@ -66,7 +66,8 @@ OURS = "Adaptive SRF (ours)"
 METHODS = {
     "Relu-I": Method(partial(_relu, layers=1)),
     "SRF-I": Method(partial(_srf, layers=1), probe=probes.directions),
-    "Relu-II": Method(partial(_relu, layers=2)),
+    # SRF-II's shortcut, of one block standing in for all, would cost this baseline accuracy.
+    "Relu-II": Method(partial(_relu, layers=2, stacking="cross_fitted")),
     "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions_and_permutations),
     "Random Forest": Method(RandomForestRegressor),
     "NN-1": Method(partial(NetworkRegressor, hidden_layers=1), needs="torch"),
