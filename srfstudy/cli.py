@@ -160,8 +160,10 @@ def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
 
     if not (entries := read_manifest(folder)["notebooks"]):
         raise RequestError(f"{folder} has no manifest.json that lists a finished notebook.")
+    from srfstudy.runner.provenance import made_elsewhere
     from srfstudy.study.verification import Sample, verify
 
+    sample["elsewhere"] = [name for name, entry in entries.items() if made_elsewhere(entry)]
     n_files = n_differences = 0
     for found in verify(folder.absolute(), entries, notebook_files(), Sample(**sample), jobs):
         n_files += len(found.compared)
@@ -176,6 +178,11 @@ def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
             click.echo(f"  Not checked: {what}: {why}")
     click.echo("Not checked: columns of time and memory, and files other than CSV.")
     within = f"a relative tolerance of {sample['tolerance']:g}"
+    if sample["elsewhere"]:
+        click.echo(
+            f"Run on another processor or with other versions: {', '.join(sample['elsewhere'])}. "
+            "There, methods that magnify rounding may differ by a factor of 2, and networks by any."
+        )
     if n_differences:
         raise click.ClickException(f"Differences beyond {within}: {n_differences}.")
     if not n_files:

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +19,13 @@ from srfstudy import paths
 def describe_installation() -> dict[str, Any]:
     """The part of a manifest entry that is the same for every notebook of a run."""
     return {**_commit(), "versions": _versions(), "hardware": _hardware()}
+
+
+def made_elsewhere(entry: Mapping[str, Any]) -> bool:
+    """Whether a manifest entry names another processor, or another version of a package."""
+    here = _versions() | {"processor": _hardware()["processor"]}
+    there = entry.get("versions", {}) | entry.get("hardware", {})
+    return any(there.get(name, value) != value for name, value in here.items())
 
 
 def _commit() -> dict[str, Any]:

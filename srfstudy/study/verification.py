@@ -8,7 +8,7 @@ import ast
 import io
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +47,7 @@ class Sample:
     rows: int
     seed: int
     tolerance: float
+    elsewhere: Collection[str] = ()  # Notebooks run on another processor or other versions.
 
 
 class _CheckingRun(Run):
@@ -194,7 +195,7 @@ def check_notebook(name: str, path: Path, entry: Row, out: Path, sample: Sample)
     notebook = json.loads(path.read_bytes())
     for file in (out / file for file in entry["files"] if file.endswith(".csv")):
         try:
-            tables[file.name] = StoredTable(file)
+            tables[file.name] = StoredTable(file, name in sample.elsewhere)
         except (OSError, ValueError) as error:
             found.differences.append(f"{file.name} cannot be read ({type(error).__name__})")
     reason = notebook["metadata"].get("srfstudy", {}).get("not_verifiable")

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from srfstudy import paths
 from srfstudy.cli import main
+from srfstudy.study import stored
 
 # The second experiment is planned from the first one's results, and the last table summarises.
 CODE = """
@@ -86,6 +87,28 @@ def test_altered_results_fail_and_are_named(out, name, change, words):
     result = verify(out)
     assert result.exit_code == 1
     assert any("DIFFERS" in line and words in line for line in result.output.splitlines())
+
+
+@pytest.mark.parametrize(
+    "made", [{"hardware": {"processor": "another"}}, {"versions": {"numpy": "0.1"}}, {}]
+)
+@pytest.mark.parametrize(("method", "factor"), [("Mean", 1.2), ("Ridge", 1.2), ("Ridge", 3)])
+def test_only_a_method_that_magnifies_rounding_may_drift_and_only_elsewhere(
+    out, monkeypatch, made, method, factor
+):
+    monkeypatch.setitem(stored.MAGNIFIERS, "Ridge", 0.5)
+    manifest = json.loads((out / "manifest.json").read_text())
+    manifest["notebooks"]["mine"] |= made
+    (out / "manifest.json").write_text(json.dumps(manifest))
+
+    def scale(rows):
+        rows.loc[rows["method"] == method, "scaled_mse"] *= factor
+        return rows
+
+    alter(out, "first", scale)
+    result = verify(out)
+    assert (result.exit_code == 0) == (bool(made) and (method, factor) == ("Ridge", 1.2))
+    assert ("another processor" in result.output) == bool(made)
 
 
 def test_absent_data_and_what_follows_from_it_are_listed(out, monkeypatch):
