@@ -183,6 +183,7 @@ def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
             f"Run on another processor or with other versions: {', '.join(sample['elsewhere'])}. "
             "There, methods that magnify rounding may differ by a factor of 2, and networks by any."
         )
+        within += ", or those wider limits"
     if n_differences:
         raise click.ClickException(f"Differences beyond {within}: {n_differences}.")
     if not n_files:

@@ -21,7 +21,8 @@ ROWS_WITHOUT_METHODS = 3
 # methods, files and columns get a wider tolerance. A trained network can end anywhere.
 MAGNIFIERS = {
     "NN-": math.inf,
-    "Adaptive SRF|ablation|Forest|Boost|LightGBM|GP-|Lasso|Maxmin|Ranmin": 0.5,
+    "Adaptive SRF|ablation|Surrogate|Forest|Boost|LightGBM|GP-|Lasso|Maxmin|Ranmin": 0.5,
+    "as_published": 0.05,  # Nearest neighbours, and ridges with almost no penalty.
 }
 
 
