@@ -56,6 +56,7 @@ class _CheckingRun(Run):
     ) -> None:
         super().__init__(found.notebook, settings, banner=False)
         self.found, self.tables, self.sample = found, tables, sample
+        self.data: Collection[str] = ()  # The names of the data sets that the run had.
         self.labels: dict[str, None] = {}
         self.drawn: dict[str, set[int]] = {}  # By file, the rows that are to be recomputed,
         self.recomputed: set[str] = set()  # and the files that had any.
@@ -159,6 +160,12 @@ class _CheckingRun(Run):
         self.found.compared.append(table.name)
         self.found.differences += table.differences(frame, keys, self.sample.tolerance)
 
+    def record(self, **facts: Any) -> None:
+        names = facts.get("data_checksums", {})
+        if self.data and names and not any(name in self.data for name in names):
+            raise LookupError(f"the run's tables are absent, and it had none of {listing(names)}")
+        super().record(**facts)
+
     def not_run(self, what: str, reason: str) -> None:
         self.found.unchecked[what] = reason
 
@@ -209,6 +216,7 @@ def check_notebook(name: str, path: Path, entry: Row, out: Path, sample: Sample)
         ):
             settings = Settings(entry["profile"], scratch, str(out / "results"), jobs=1)
             run = _CheckingRun(found, tables, sample, settings)
+            run.data = entry.get("data_checksums", {})
             errors = execute_with(run, statements(notebook, entry["parameters"]))
         reason = "the notebook did not save it"
         if run.cut_short:

@@ -119,6 +119,19 @@ def test_absent_data_and_what_follows_from_it_are_listed(out, monkeypatch):
         assert f"Not checked: {words}" in result.output
 
 
+def test_tables_that_stand_in_for_the_runs_are_not_compared(out):
+    manifest = json.loads((out / "manifest.json").read_text())
+    manifest["notebooks"]["mine"]["data_checksums"] = {"theirs": "0"}
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    file = out / "01_mine.ipynb"
+    stand_in = "run.record(data_checksums=dict(other=1)) or Ridge(1e9 + "
+    file.write_text(file.read_text().replace("ridge = Ridge(", f"ridge = {stand_in}"))
+    result = verify(out)
+    assert result.exit_code == 0
+    assert "Not checked: second.csv" in result.output
+    assert "it had none of other" in result.output
+
+
 def test_a_notebook_that_no_longer_runs_fails(out):
     file = out / "01_mine.ipynb"
     file.write_text(file.read_text().replace("ridge = Ridge(", "ridge = Gone("))
