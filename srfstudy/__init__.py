@@ -2,7 +2,6 @@
 
 import time
 
-from srfstudy._compat import serve_released_paths
 from srfstudy._numerics.lazy import lazy_names
 
 __version__ = "0.1.0"
@@ -21,6 +20,3 @@ __getattr__ = lazy_names(__name__, _HOMES)
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
-
-
-serve_released_paths()

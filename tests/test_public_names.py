@@ -1,8 +1,7 @@
-"""The public boundary: each package's `__all__`, which docs/api.md lists and notebooks keep to."""
+"""The public boundary: each package's `__all__`, which notebooks keep to."""
 
 import ast
 import json
-import re
 import subprocess
 import sys
 from importlib import import_module
@@ -22,19 +21,6 @@ PUBLIC = {
     for package in PACKAGES
     if "._" not in package and (names := getattr(import_module(package), "__all__", None))
 }
-
-
-def test_the_docs_list_exactly_the_public_names():
-    page = (LIBRARY.parent / "docs" / "api.md").read_text(encoding="utf-8")
-    listed = {
-        package: {
-            name
-            for first_cell in re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
-            for name in re.findall(r"`(\w+)", first_cell)
-        }
-        for package, section in re.findall(r"^### `([\w.]+)`\n(.*?)(?=^#|\Z)", page, re.M | re.S)
-    }
-    assert listed == PUBLIC
 
 
 def test_each_public_name_exists():

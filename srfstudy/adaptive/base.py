@@ -25,7 +25,6 @@ from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations, checked_weights, gather, group_codes
 
 BATCH_CELLS = 2**20
-RETIRED_INGREDIENTS = ("leverage",)  # Released, so still accepted. No features are drawn now.
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class AdaptiveSRF(BaseEstimator):
     ) -> Table:
         """Check the arguments of `fit`, and learn the encoding; `encode` makes numbers of y."""
         self._validate_params()
-        if unknown := [w for w in self.without if w not in INGREDIENTS + RETIRED_INGREDIENTS]:
+        if unknown := [w for w in self.without if w not in INGREDIENTS]:
             raise ValueError(f"without={unknown} is unknown; choose from {list(INGREDIENTS)}.")
         cells = read_cells(X)
         validate_data(self, X, y, skip_check_array=True)

@@ -1,1 +1,0 @@
-"""Adaptive SRF as first released: a ridge on drawn features, and its parts."""
