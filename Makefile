@@ -8,15 +8,27 @@ TORCH_INDEX ?=
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+LOWEST := .venv-lowest
+# Each of the two pytest workers gets one thread, or BLAS would oversubscribe the cores.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+TESTS ?= -n 2 --dist worksteal
 
-.PHONY: reports test lint lab install
+.PHONY: reports site test test-lowest lint lab install
 
 reports: $(INSTALLED)
 	$(BIN)/srfstudy reproduce $(ARGS)
 
-# Each of the two pytest workers gets one thread, or BLAS would oversubscribe the cores.
+# The manual, the reference and the committed reports, in site/.
+site: $(INSTALLED)
+	$(BIN)/sphinx-build -W --keep-going -b html docs site
+
 test: lint
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+	$(ONE_THREAD) $(BIN)/pytest $(TESTS)
+
+# The tests at the lowest versions that pyproject.toml allows. It leaves out torch, whose old
+# releases come only with CUDA on PyPI; the tests that need it are skipped.
+test-lowest: $(LOWEST)/.installed
+	$(ONE_THREAD) $(LOWEST)/bin/pytest $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check . .ci
@@ -32,5 +44,11 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(if $(TORCH_INDEX),$(BIN)/pip install --constraint constraints.txt --no-deps --index-url $(TORCH_INDEX) torch)
-	$(BIN)/pip install --constraint constraints.txt --editable ".[torch,lab,cluster,peers,dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[torch,lab,cluster,peers,docs,dev]"
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install uv
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[cluster,peers,docs,dev]"
 	touch $@

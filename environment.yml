@@ -7,7 +7,7 @@ dependencies:
   - python=3.11
   - numpy>=2.0
   - scipy>=1.13
-  - scikit-learn>=1.6
+  - scikit-learn>=1.9
   - pandas>=2.2
   - numba>=0.60
   - statsmodels>=0.15
@@ -33,7 +33,8 @@ dependencies:
       - ucimlrepo>=0.0.7
       - kagglehub>=1.0.3
       - scikit-lego>=0.9
-      - skrub>=0.5
+      - skrub>=0.6.2
       - clevercsv>=0.8
+      - python-calamine>=0.11
       - skops>=0.13
       - --editable .

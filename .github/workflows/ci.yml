@@ -20,7 +20,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - name: Test, render the quick profile and check the reports
+      - name: Test, render and check the quick reports, and build the site
         run: bash .ci/run
         env:
           TORCH_INDEX: https://download.pytorch.org/whl/cpu
@@ -28,18 +28,24 @@ jobs:
         run: .venv/bin/srfstudy verify
         env:
           SRFSTUDY_OFFLINE: "1"
-      - name: Gather the site
-        # The committed full-size run is the front page; this commit's preview is under quick/.
-        run: |
-          if [ -d reports/paper ]; then
-            cp -r reports/paper site
-            cp -r reports/ci site/quick
-          else
-            cp -r reports/ci site
-          fi
+      - name: Add this commit's quick reports to the site
+        run: cp -r reports/ci site/quick
       - uses: actions/upload-pages-artifact@v5
         with:
           path: site
+
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Test at the lowest declared versions
+        run: make test-lowest
+        env:
+          SRFSTUDY_OFFLINE: "1"
 
   publish:
     if: github.ref == 'refs/heads/main'
