@@ -5,29 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy._numerics.groups import equal_rows, merge_groups
+from srfstudy._numerics.rows import units_of
 
 N_FOLDS = 5
-
-
-def units_of(X: Matrix | pd.DataFrame, groups: ArrayLike | None = None) -> Vector:
-    """Labels from 0, shared by rows that have equal inputs or the same group.
-
-    A missing value equals a missing value, and a row whose group is missing is in no group.
-    """
-    if X.shape[1] == 0:
-        units = np.arange(len(X))
-    elif isinstance(X, pd.DataFrame):
-        units = equal_rows(X)
-    else:
-        values = np.where(np.isnan(X), np.nan, X + 0.0)  # One bit pattern for NaN, one for zero.
-        units = pd.factorize(np.array([row.tobytes() for row in values], dtype=object))[0]
-    if groups is None:
-        return units
-    if np.shape(groups) != units.shape:
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(X)} rows.")
-    labels = pd.factorize(np.asarray(groups, dtype=object))[0]
-    return merge_groups(units, np.where(labels < 0, len(X) + np.arange(len(X)), labels))
 
 
 def assign_folds(

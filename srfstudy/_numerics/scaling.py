@@ -27,20 +27,36 @@ class Scaling:
         return scaled
 
 
-def fences(X: Matrix) -> tuple[Vector, Vector]:
-    """Each column's central 98%, widened by 1.5 times its width on both sides.
+def fences(X: Matrix, reach: float = FENCE_WIDTHS) -> tuple[Vector, Vector]:
+    """Each column's central 98%, widened by `reach` times its width on both sides.
 
-    That is 9 standard deviations for a Gaussian column. A column that is constant in its
-    central part, such as a rare flag, keeps its whole range.
+    By default that is 9 standard deviations for a Gaussian column. A sparse column's fences also
+    hold the centre of its filled rows, and a rare flag keeps its whole range.
     """
+    lower, upper = _widened_centre(X, reach)
+    for j, usual, filled in _sparse_columns(X):
+        low, high = _widened_centre(np.append(filled, usual), reach)
+        lower[j], upper[j] = min(lower[j], low), max(upper[j], high)
+    return lower, upper
+
+
+def _widened_centre(X: Matrix, reach: float) -> tuple[Vector, Vector]:
     ordered = np.sort(X, axis=0)
     trimmed = max(1, len(X) // 100) if len(X) >= 10 else 0
     low, high = ordered[trimmed], ordered[-1 - trimmed]
-    margin = FENCE_WIDTHS * (high - low)
+    margin = reach * (high - low)
     return (
         np.where(margin > 0, low - margin, ordered[0]),
         np.where(margin > 0, high + margin, ordered[-1]),
     )
+
+
+def _sparse_columns(X: Matrix) -> list[tuple[int, float, Vector]]:
+    """Each sparse column's index, its usual value, and its other values."""
+    usual = np.median(X, axis=0)
+    shares = (usual == X).mean(axis=0)
+    sparse = np.flatnonzero((shares > SPARSE_SHARE) & (shares < 1))
+    return [(j, usual[j], X[X[:, j] != usual[j], j]) for j in sparse]
 
 
 def fit_scaling(X: Matrix, method: str | None, *, centre: bool, sparse: bool = False) -> Scaling:
@@ -48,24 +64,17 @@ def fit_scaling(X: Matrix, method: str | None, *, centre: bool, sparse: bool = F
 
     With `centre`, the result is also shifted to mean zero and divided by one common factor.
     That changes no angle, and lets float32 hold it. With `sparse`, z-scores take a sparse
-    column's fences and spread from its filled rows. Its own small standard deviation would put
+    column's spread from its filled rows. Its own small standard deviation would put
     those rows far out along every direction, where a smoother has nothing to average.
     """
     lower, upper = fences(X)
-    least_scale = np.zeros(X.shape[1])
-    if sparse and method == "standard":
-        usual = np.median(X, axis=0)
-        shares = (usual == X).mean(axis=0)
-        for j in np.flatnonzero((shares > SPARSE_SHARE) & (shares < 1)):
-            filled = X[X[:, j] != usual[j], j]
-            low, high = fences(np.append(filled, usual[j]))
-            lower[j], upper[j] = min(lower[j], low), max(upper[j], high)
-            least_scale[j] = np.sqrt(np.mean((filled.clip(low, high) - usual[j]) ** 2))
     inside = np.clip(X, lower, upper)
     low, span = inside.min(axis=0), np.ptp(inside, axis=0)
     mean = np.where(span > 0, inside.mean(axis=0), low)
     if method == "standard":
-        offset, scale = mean, np.maximum(inside.std(axis=0), least_scale)
+        offset, scale = mean, inside.std(axis=0)
+        for j, usual, filled in _sparse_columns(inside) if sparse else []:
+            scale[j] = np.sqrt(np.mean((filled - usual) ** 2))
     elif method == "minmax":
         offset, scale = low, span
     else:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srfstudy._numerics.folds import assign_folds, held_out_masks, units_of
+from srfstudy._numerics.folds import assign_folds, held_out_masks
+from srfstudy._numerics.rows import originals, units_of
 
 
 @given(st.integers(6, 40), st.integers(1, 9), st.integers(0, 99))
@@ -37,3 +38,12 @@ def test_a_rare_class_reaches_every_fold():
 def test_impossible_folds_are_refused(groups, words):
     with pytest.raises(ValueError, match=words):
         assign_folds(np.eye(4), np.arange(4), np.random.default_rng(0), groups)
+
+
+@given(st.integers(1, 4), st.integers(0, 99))
+def test_pasted_rows_are_copies_and_tied_replicates_are_not(n_copies, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((30, 2)), rng.standard_normal(30)
+    assert list(originals(np.tile(X, (n_copies, 1)), np.tile(y, n_copies))) == list(range(30))
+    doses, cured = np.repeat([[1.0], [2.0]], 15, axis=0), rng.permutation(30) < 13
+    assert len(originals(doses, cured.astype(float))) == 30

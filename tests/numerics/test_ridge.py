@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from srfstudy._numerics.ridge import dual_ridge, primal_ridge
+from srfstudy._numerics.ridge import RidgePath, dual_ridge, primal_ridge
 from srfstudy.srf import blocks
 from srfstudy.srf.binned import local_linear
 from srfstudy.srf.directions import draw_directions
@@ -62,3 +62,24 @@ def test_cross_fitting_is_explicit_leave_one_out_at_a_tiny_ridge():
 def test_a_nan_never_wins_a_search():
     errors = np.array([[np.nan, 3.0], [2.0, np.nan]])
     assert Search(np.array([1.0, 0.5]), np.array([[4, 5], [6, 7]]), errors).best == (0.5, 6)
+
+
+@pytest.mark.parametrize("ridge", [1e-10, 0.1])
+@pytest.mark.parametrize("n_features", [6, 19, 40])
+def test_residuals_are_those_of_refitting_without_each_row(n_features, ridge):
+    F = np.random.default_rng(0).standard_normal((20, n_features)) + 3
+    y = np.sin(F[:, 0]) + F[:, 1]
+    fit = RidgePath(np.array, F, batch_rows=7).best_fit(y, np.array([ridge]))
+    naive = Ridge(fit.penalty, solver="svd")
+    left_out = [
+        naive.fit(np.delete(F, i, axis=0), np.delete(y, i)).predict(F[[i]])[0] for i in range(20)
+    ]
+    assert_allclose(fit.residuals, y - left_out, atol=1e-6)
+    assert_allclose(fit.coefficients, naive.fit(F, y).coef_, atol=1e-8)
+    assert fit.intercept == pytest.approx(naive.intercept_)
+
+
+def test_a_nan_score_never_wins():
+    F = np.random.default_rng(0).standard_normal((20, 3))
+    path = RidgePath(np.array, F)
+    assert path.best_fit(F[:, 0], np.array([1.0, np.nan])).penalty == path.unit
