@@ -20,7 +20,7 @@ reports: $(INSTALLED)
 
 # The manual, the reference and the committed reports, in site/.
 site: $(INSTALLED)
-	$(BIN)/sphinx-build -W --keep-going -b html docs site
+	$(BIN)/sphinx-build -W --keep-going -q -d .venv/doctrees -b html docs site
 
 test: lint
 	$(ONE_THREAD) $(BIN)/pytest $(TESTS)
