@@ -1,16 +1,14 @@
 """The commands ``srfstudy analyze`` and ``srfstudy predict``."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from srfstudy.analyze.request import TASKS, Request, TableError
+from srfstudy.analyze.request import Request, TableError, as_flag
 from srfstudy.settings import Settings
-
-_COUNT = click.IntRange(min=0)
 
 jobs_option = click.option(
     "--jobs",
@@ -22,23 +20,30 @@ jobs_option = click.option(
 )
 
 
-def _file_options(command: Callable[..., None]) -> Callable[..., None]:
-    option = click.option
-    options = [
-        option("--sep", default="", help="The separator, or 'tab'.  [default: detected]"),
-        option("--decimal", default="", help="The decimal mark.  [default: detected]"),
-        option("--thousands", default="", help="The mark between thousands, if there is one."),
-        option("--encoding", default="", help="Such as cp1252.  [default: UTF-8]"),
-        option("--skip-rows", type=_COUNT, default=0, metavar="N", help="Rows above the header."),
-        option("--skip-footer", type=_COUNT, default=0, metavar="N", help="Rows below the data."),
-        option("--na", multiple=True, metavar="TEXT", help="Also means missing. Repeatable."),
-        option("--not-na", multiple=True, metavar="TEXT", help="Is a label, as NA may be."),
-        option("--date-format", multiple=True, metavar="FORMAT", help="Such as %d/%m/%Y."),
-        option("--sheet", default="", metavar="NAME", help="A workbook's sheet."),
-    ]
-    for add in reversed(options):
-        command = add(command)
-    return command
+def _options(*, for_files: bool) -> Callable[[Any], Any]:
+    """Add the fields of `Request` to a command: all, or those that say how to read a file."""
+
+    def add(command: Any) -> Any:
+        for each in reversed(fields(Request)[2:]):
+            about, is_list = each.metadata, each.type == Sequence[str]
+            if about.get("for_files") or not for_files:
+                usual = f"  [default: {each.default}]" if each.default and not for_files else ""
+                command = click.option(
+                    as_flag(each.name),
+                    type=each.type if each.type in {int, bool} else str,
+                    is_flag=each.type is bool,
+                    multiple=is_list,
+                    nargs=len(about["metavar"].split()) or 1,
+                    metavar=about["metavar"],
+                    help=about["help"] + " Repeatable." * is_list + usual,
+                )(command)
+        return command
+
+    return add
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, "")}
 
 
 def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str:
@@ -64,43 +69,8 @@ def _only_one(context: click.Context, option: click.Parameter, values: tuple[str
     type=click.Path(file_okay=False, path_type=Path),
     help="The output folder.  [default: reports/NAME, for NAME.csv]",
 )
-@click.option("--predict", default="", metavar="FILE", help="New rows, for predictions.csv.")
-@click.option(
-    "--task",
-    type=click.Choice(TASKS),
-    default="auto",
-    help="By default, a text target means classification.",
-)
-@click.option("--group", default="", metavar="COLUMN", help="Score and predict new groups.")
-@click.option("--time", default="", metavar="COLUMN", help="Score forecasts, forward in it.")
-@click.option("--weight", default="", metavar="COLUMN", help="The rows' weights.")
-@click.option("--exposure", default="", metavar="COLUMN", help="The target is a count over it.")
-@click.option("--drop", multiple=True, metavar="COLUMN", help="Leave it out. Repeatable.")
-@click.option(
-    "--categorical", multiple=True, metavar="COLUMN", help="Read it as labels. Repeatable."
-)
-@click.option("--sensitivity", is_flag=True, help="Add Sobol' and Shapley indices.")
-@click.option("--inputs", default="", metavar="FILE", help="Their input distributions, in TOML.")
 @click.option("--check", is_flag=True, help="Only show how the table is read.")
-@_file_options
-@click.option("--predict-sheet", default="", metavar="NAME", help="--sheet, for the new rows.")
-@click.option(
-    "--predict-skip-rows",
-    type=_COUNT,
-    default=0,
-    metavar="N",
-    help="--skip-rows, for the new rows.",
-)
-@click.option(
-    "--max-rows",
-    type=click.IntRange(min=50),
-    default=Request.max_rows,
-    show_default=True,
-    help="Analyse a random sample of a longer table.",
-)
-@click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=Request.seed, metavar="N", help="The seed."
-)
+@_options(for_files=False)
 @jobs_option
 def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     """Run the study on your own CSV, TSV, xlsx or Parquet table, and write a report."""
@@ -114,8 +84,7 @@ def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
         raise click.ClickException("The file's name is empty.")
     out = out or Path("reports", Path(options["file"]).stem)
     try:
-        options["encoding"] = options["encoding"] or Request.encoding
-        request = Request(**options)
+        request = Request(**_given(options))
         prepared = prepare(request)
         if not check:
             check_folder(out, map(Path, filter(None, [request.file, request.predict])))
@@ -147,7 +116,7 @@ def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV file to write.",
 )
-@_file_options
+@_options(for_files=True)
 def predict(folder: str, file: str, out: Path, **options: Any) -> None:
     """Predict the rows of FILE with the model that `analyze` saved in DIR.
 

@@ -1,15 +1,21 @@
 """What a user asks of ``srfstudy analyze``, and the error for what cannot be done."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 TASKS = ("auto", "regression", "classification")
-_LISTS = ("drop", "categorical", "na", "not_na", "date_format")
 
 
 class TableError(ValueError):
     """A fault in a user's table or options. The message is one line: the cause and the fix."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the library."""
+        return [f"TableError: {self}"]
 
 
 def quote(text: str) -> str:
@@ -17,65 +23,110 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def as_flag(name: str) -> str:
+    """A field of `Request` as the command line spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def as_parameter(name: str) -> str:
+    """A field of `Request` as a notebook or a program spells it."""
+    return f"`{name}`"
+
+
+SPELLING: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=as_flag)
+
+
+def option(name: str) -> str:
+    """A field of `Request` in a message, spelt as its reader would type it."""
+    return SPELLING.get()(name)
+
+
+@contextmanager
+def spelling(spell: Callable[[str], str]) -> Iterator[None]:
+    """Within the block, messages name options by `spell`."""
+    token = SPELLING.set(spell)
+    try:
+        yield
+    finally:
+        SPELLING.reset(token)
+
+
+def _option(default: Any, metavar: str, text: str, **more: Any) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text, **more})
+
+
+def _file_option(default: Any, metavar: str, text: str, **more: Any) -> Any:
+    """An option that ``srfstudy predict`` takes too."""
+    return _option(default, metavar, text, for_files=True, **more)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """The options of ``srfstudy analyze``, which are the notebook's parameters too.
 
-    ``docs/your-data.md`` and ``docs/files.md`` describe each. Empty text means that an option
-    was not given.
+    ``srfstudy analyze --help`` describes each: ``--max-rows`` is ``max_rows`` here. Empty text
+    means that an option was not given, and a repeatable option takes a list.
     """
 
-    file: str = ""
-    target: str = ""
-    task: str = "auto"
-    group: str = ""
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    sensitivity: bool = False
-    predict: str = ""
-    predict_sheet: str = ""
-    predict_skip_rows: int = 0
-    sep: str = ""
-    decimal: str = ""
-    thousands: str = ""
-    encoding: str = "utf-8-sig"
-    skip_rows: int = 0
-    skip_footer: int = 0
-    na: Sequence[str] = ()
-    date_format: Sequence[str] = ()
-    sheet: str = ""
-    max_rows: int = 2000
-    seed: int = 2026
-    time: str = ""
-    weight: str = ""
-    exposure: str = ""
-    inputs: str = ""
-    not_na: Sequence[str] = ()
+    file: str = _option("", "FILE", "A CSV, TSV, xlsx or Parquet table.")
+    target: str = _option("", "COLUMN", "The column to predict.")
+    task: str = _option("auto", "TASK", "regression or classification; text means classes.")
+    group: str = _option("", "COLUMN", "Patients, sites or the like: score and predict new ones.")
+    drop: Sequence[str] = _option((), "COLUMN", "Leave it out.")
+    keep: Sequence[str] = _option((), "COLUMN", "Use it as an input, whatever it looks like.")
+    categorical: Sequence[str] = _option((), "COLUMN", "Read it as labels.")
+    bounds: Sequence[Any] = _option((), "LOW HIGH", "The target's limits; none for an open end.")
+    sensitivity: bool = _option(False, "", "Add Sobol' and Shapley indices, for simulator runs.")
+    predict: str = _option("", "FILE", "New rows, for predictions.csv.")
+    predict_sheet: str = _option("", "NAME", "Their sheet.")
+    predict_skip_rows: int = _option(0, "N", "The rows above their header.")
+    sep: str = _file_option("", "MARK", "The separator, or 'tab'; by default detected.")
+    decimal: str = _file_option("", "MARK", "The decimal mark; by default detected.")
+    thousands: str = _file_option("", "MARK", "The mark between thousands, if there is one.")
+    encoding: str = _file_option("utf-8-sig", "NAME", "Of a text file, such as cp1252.")
+    skip_rows: int = _file_option(0, "N", "Rows above the header.")
+    skip_footer: int = _file_option(0, "N", "Rows below the data.")
+    na: Sequence[str] = _file_option((), "TEXT", "Also means missing.")
+    date_format: Sequence[str] = _file_option((), "FORMAT", "Such as %d/%m/%Y.")
+    sheet: str = _file_option("", "NAME", "A workbook's sheet.")
+    max_rows: int = _option(2000, "N", "Score the methods on a sample of a longer table.", least=15)
+    seed: int = _option(2026, "N", "Of the sample, the folds and the models.")
+    time: str = _option("", "COLUMN", "Dates or numbers: score forecasts, forward in it.")
+    weight: str = _option("", "COLUMN", "The rows' weights or frequencies.")
+    exposure: str = _option("", "COLUMN", "The target is a count over it.")
+    inputs: str = _option("", "FILE", "A simulator's input distributions, in TOML.")
+    not_na: Sequence[str] = _file_option((), "TEXT", "Is a value, as NA or -9999 may be.")
 
     def __post_init__(self) -> None:
-        for name in _LISTS:  # In a notebook, one value is often written without brackets.
-            value = getattr(self, name)
-            values = [value] if isinstance(value, str | int | float) else value
-            object.__setattr__(self, name, tuple(str(item) for item in values if item != ""))
-        if self.weight and self.exposure:
-            raise TableError("Give --weight or --exposure, not both.")
+        for each in fields(self):
+            value, least = getattr(self, each.name), each.metadata.get("least", 0)
+            if each.name == "bounds":
+                value = _read_bounds(value)
+            elif each.default == ():  # In a notebook, one value is often written without brackets.
+                values = [value] if isinstance(value, str | int | float) else value
+                value = tuple(str(item) for item in values if item != "")
+            elif each.type is int and not least <= value < 2**32:
+                raise TableError(f"{option(each.name)} must be from {least} to {2**32 - 1:,}.")
+            object.__setattr__(self, each.name, value)
         object.__setattr__(self, "sensitivity", self.sensitivity or bool(self.inputs))
-        if self.sensitivity and (self.weight or self.exposure):
-            raise TableError("--sensitivity and --inputs take no --weight or --exposure.")
+        for one, other in _EXCLUSIVE:
+            if getattr(self, one) and getattr(self, other):
+                raise TableError(f"Give {option(one)} or {option(other)}, not both.")
         if self.task not in TASKS:
-            raise TableError(f"--task must be one of {', '.join(TASKS)}.")
+            raise TableError(f"{option('task')} must be one of {', '.join(TASKS)}.")
         if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:
-            raise TableError("--sep must be one character, or 'tab', and not a quote.")
+            raise TableError(f"{option('sep')} must be one character, or 'tab', and not a quote.")
         if self.decimal not in {"", ".", ","}:
-            raise TableError("--decimal must be '.' or ','.")
+            raise TableError(f"{option('decimal')} must be '.' or ','.")
         if self.thousands not in {""} | ({".", ",", " ", "'"} - {self.decimal}):
             raise TableError(
-                "--thousands must be a point, comma, space or apostrophe, and not the --decimal."
+                f"{option('thousands')} must be a point, comma, space or apostrophe, and not the "
+                f"{option('decimal')}."
             )
 
     @property
     def separator(self) -> str:
-        """The character that `sep` stands for."""
+        """The character that ``sep`` stands for."""
         return "\t" if self.sep in {"tab", r"\t"} else self.sep
 
     @property
@@ -86,4 +137,29 @@ class Request:
     @classmethod
     def from_names(cls, names: Mapping[str, Any]) -> "Request":
         """The request that a notebook's variables describe; an option with none has its default."""
-        return cls(**{f.name: names[f.name] for f in fields(cls) if f.name in names})
+        with spelling(as_parameter):
+            return cls(**{f.name: names[f.name] for f in fields(cls) if f.name in names})
+
+
+_EXCLUSIVE = (
+    ("weight", "exposure"),
+    ("sensitivity", "weight"),
+    ("sensitivity", "exposure"),
+    ("bounds", "exposure"),
+)
+
+
+def _read_bounds(given: Any) -> tuple[float | None, ...]:
+    """Nothing, or a low and a high end, of which an open one is None."""
+    if given is None or given in ((), [], ""):
+        return ()
+    try:
+        low, high = (
+            far if str(end).lower() in {"none", ""} else float(end)
+            for end, far in zip(given, (-math.inf, math.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise TableError(f"{option('bounds')} takes a low and a higher number; either may be none.")
+    return tuple(end if math.isfinite(end) else None for end in (low, high))
