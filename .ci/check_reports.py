@@ -29,8 +29,8 @@ def problems(out: Path) -> Iterator[str]:
     manifest = json.loads((out / "manifest.json").read_bytes())
     yield from (failure["message"] for failure in manifest["failures"].values())
     index = _page(out / "index.html")
-    if not index.select(".summary .verdict"):
-        yield "index.html: no verdicts"
+    if not index.select(".findings li"):
+        yield "index.html: no findings"
     for name in notebook_files():
         if name not in manifest["notebooks"] or not index.find("a", href=f"{name}.html"):
             yield f"{name}: missing from the manifest or the index"

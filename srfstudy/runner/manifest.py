@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from srfstudy.runner.errors import RequestError
-from srfstudy.runner.render import render_index
+from srfstudy.runner.render import render_folder, render_index
 from srfstudy.runner.report import now, write_files
 
 FORMAT_VERSION = 1
-_SUMMARY = "results/summary.html"
 
 
 def read_manifest(out: Path) -> dict[str, Any]:
@@ -53,10 +52,14 @@ def record_failure(out: Path, name: str, message: str) -> None:
     _save(out, manifest)
 
 
+def render_again(out: Path) -> None:
+    """Render the folder's executed notebooks and its index anew, linked to each other."""
+    write_files(out, render_folder(read_manifest(out), out))
+
+
 def _save(out: Path, manifest: dict[str, Any]) -> None:
-    summary = (out / _SUMMARY).read_text(encoding="utf-8") if (out / _SUMMARY).exists() else ""
     files = {
         "manifest.json": json.dumps(manifest, indent=1) + "\n",
-        "index.html": render_index(manifest, summary),
+        "index.html": render_index(manifest, out),
     }
     write_files(out, {name: text.encode() for name, text in files.items()})

@@ -1,12 +1,15 @@
 """Markdown as HTML that needs no script: formulas become MathML."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import mistune
 from latex2mathml.converter import convert
 from markupsafe import Markup
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbconvert.filters.markdown_mistune import MarkdownWithMath
 
 # LaTeX that latex2mathml gets wrong without an error, and an equivalent that it gets right.
 _REWRITES = {
@@ -47,35 +50,58 @@ def _substitute(rules: dict[str, str], text: str) -> str:
     return text
 
 
-class _ProseRenderer(IPythonRenderer):
-    def inline_math(self, body: str) -> str:
-        return formula(body)
+@dataclass
+class PageText:
+    """Renders the Markdown of one page, links the `reports` that it names, and notes headings."""
 
-    def block_math(self, body: str) -> str:
-        return formula(body, display="block")
+    reports: Collection[str] = ()
+    headings: dict[str, tuple[int, str]] = field(default_factory=dict)  # By anchor.
 
-    def latex_environment(self, name: str, body: str) -> str:
-        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
+    def prose(self, source: str) -> Markup:
+        """A Markdown cell, which the notebook's author wrote: it may hold formulas and HTML."""
+        return Markup(MarkdownWithMath(_ProseRenderer(self, escape=False)).render(source))
+
+    def computed(self, source: str) -> Markup:
+        """A Markdown output, which may quote a user's table: dollars and tags stay text."""
+        return Markup(mistune.create_markdown(renderer=_Renderer(self), plugins=["table"])(source))
 
 
-class _OutputRenderer(mistune.HTMLRenderer):
-    def inline_html(self, html: str) -> str:
-        return mistune.escape(html)
+class _Renderer(mistune.HTMLRenderer):
+    def __init__(self, page: PageText, *, escape: bool = True) -> None:
+        super().__init__(escape=escape)
+        self.page = page
 
-    def block_html(self, html: str) -> str:
-        return self.paragraph(mistune.escape(html))
+    def heading(self, text: str, level: int, **attrs: Any) -> str:
+        title = Markup(text).striptags()
+        anchor = "-".join(re.findall(r"\w+", title.lower()))
+        while not anchor or anchor in self.page.headings:
+            anchor += "_"
+        self.page.headings[anchor] = level, title
+        link = f'<a class="anchor" href="#{anchor}" aria-label="Link to this section"></a>'
+        return super().heading(text + link, level, id=anchor)
+
+    def text(self, text: str) -> str:
+        return mistune.safe_entity(text)
+
+    def codespan(self, text: str) -> str:
+        code = super().codespan(text)
+        return self.link(code, f"{quote(text)}.html") if text in self.page.reports else code
+
+    def table(self, text: str) -> str:
+        return f"<div><table>{text}</table></div>"
 
     def image(self, text: str, url: str, title: Any = None) -> str:
         return f"![{text}]({mistune.escape(url)})"
 
 
-def prose(source: str) -> Markup:
-    """A Markdown cell, which the notebook's author wrote: it may hold formulas and HTML."""
-    renderer = _ProseRenderer(escape=False, exclude_anchor_links=True)
-    return Markup(MarkdownWithMath(renderer).render(source))
+class _ProseRenderer(_Renderer):
+    image = mistune.HTMLRenderer.image
 
+    def inline_math(self, body: str) -> str:
+        return formula(body)
 
-def computed_text(source: str) -> Markup:
-    """A Markdown output, which may quote a user's table: dollars and tags stay text."""
-    render = mistune.create_markdown(renderer=_OutputRenderer(escape=False), plugins=["table"])
-    return Markup(render(source))
+    def block_math(self, body: str) -> str:
+        return f'<span class="formula">{formula(body, display="block")}</span>'
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")

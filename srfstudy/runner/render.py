@@ -1,83 +1,86 @@
 """The HTML pages: one report a notebook, and the index. Each is a single file with no script."""
 
-import posixpath
+import inspect
 import re
+from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
-from nbformat import NotebookNode
+import nbformat
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+import srfstudy
+from srfstudy import paths
 from srfstudy.runner.catalog import RUNS_LAST, notebook_files
-from srfstudy.runner.markdown import computed_text, prose
+from srfstudy.runner.markdown import PageText
 
-_LOCAL_LINK = re.compile(r'<a href="(?P<file>[^":#]+)(?P<rest>[#"][^>]*>)(?P<text>.*?)</a>', re.S)
+Entry = Mapping[str, Any]
+
+
+def render_folder(manifest: Entry, out: Path, *, site: str = "") -> dict[str, bytes]:
+    """The pages of the run in `out`, linked to each other. Nothing is executed or written.
+
+    `site` leads from `out` to the manual, if the pages are published with it.
+    """
+    entries = {name: entry for *_, part in _parts(manifest) for name, entry in part.items()}
+    pages = {"index.html": render_index(manifest, out, site=site)}
+    for name, entry in entries.items():
+        with suppress(FileNotFoundError):  # The page outlived its notebook, and stays as it is.
+            executed = nbformat.read(out / f"{name}.ipynb", as_version=4)
+            pages[f"{name}.html"] = render_report(executed, name, entry, entries, site=site)
+    return {name: page.encode() for name, page in pages.items()}
 
 
 def render_report(
-    executed: NotebookNode, name: str, entry: Mapping[str, Any], *, in_index: bool
+    executed: nbformat.NotebookNode, name: str, entry: Entry, run: Entry, *, site: str = ""
 ) -> str:
-    """The page of an executed notebook, which ends with its manifest `entry`."""
-    return _page(
-        "report.html",
-        cells=executed.cells,
+    """The page of a notebook. `run` has the index's entries in order, and is empty without one."""
+    return _TEMPLATES.get_template("report.html").render(
+        notebook=executed,
         name=name,
         entry=entry,
-        in_index=in_index,
-        show_code=executed.metadata.get("srfstudy", {}).get("show_code", False),
+        run=run,
+        site=site,
+        text=PageText({*run} - {name}),
     )
 
 
-def render_index(manifest: Mapping[str, Any], summary: str) -> str:
-    """The page that opens with the `summary` fragment and links to each report.
-
-    The fragment lies in ``results/``, and its links start there. One to a report that this run
-    lacks becomes plain text.
-    """
-    entries, failures = manifest["notebooks"], manifest["failures"]
-    names = [name for name in notebook_files() | entries if name in entries]
-    judged = entries.get(RUNS_LAST, {}).get("finished")
-    files = {"index.html", *(file for entry in entries.values() for file in entry["files"])}
-
-    def relink(link: re.Match) -> str:
-        # Format 1 linked from the index's own folder.
-        targets = [posixpath.normpath(f"results/{link['file']}"), link["file"]]
-        found = [target for target in targets if target in files]
-        return f'<a href="{found[0]}{link["rest"]}{link["text"]}</a>' if found else link["text"]
-
-    return _page(
-        "index.html",
-        entries={name: entries[name] for name in names},
-        failures=failures,
-        summary=Markup(_LOCAL_LINK.sub(relink, summary)),
-        newer_than_summary=[
-            name for name in names if judged and entries[name]["finished"] > judged
-        ],
+def render_index(manifest: Entry, out: Path, *, site: str = "") -> str:
+    """The page that opens with the findings of ``claims``, and links to each report."""
+    findings, overview = out / "results" / "findings.md", out / "results" / "overview.png"
+    return _TEMPLATES.get_template("index.html").render(
+        entries=manifest["notebooks"],
+        failures=manifest["failures"],
+        parts=_parts(manifest),
+        claims=manifest["notebooks"].get(RUNS_LAST, {}),
+        findings=findings.read_text(encoding="utf-8") if findings.exists() else "",
+        overview=b64encode(overview.read_bytes()).decode() if overview.exists() else "",
+        estimators={name: inspect.getdoc(getattr(srfstudy, name)) for name in srfstudy.__all__},
+        site=site,
+        text=PageText(manifest["notebooks"]),
     )
 
 
-def _page(template: str, **values: Any) -> str:
-    """A page on which a tap enlarges any image: its label ticks a box that the style watches."""
-    page = _TEMPLATES.get_template(template).render(**values)
-    box = '<input type="checkbox" aria-label="Enlarge the figure">'
-    return re.sub(r"<img [^>]*>", rf'<label class="zoom">{box}\g<0></label>', page)
-
-
-def _last_heading(markdown: str) -> str:
-    return ["", *re.findall(r"^#+ (.+)", markdown, re.MULTILINE)][-1]
+def _parts(manifest: Entry) -> list[tuple[str, str, Entry]]:
+    """Each section of the notebooks' README, as title, introduction and entries; then the rest."""
+    readme, left = paths.NOTEBOOKS / "README.md", dict(manifest["notebooks"])
+    sections = readme.read_text(encoding="utf-8").split("\n## ")[1:] if readme.exists() else []
+    parts = [(*each.split("\n\n")[:2], re.findall(r"\[`(\w+)`\]", each)) for each in sections]
+    parts.append(("More reports", "", [*notebook_files(), *left]))
+    return [
+        (title, introduction, {name: left.pop(name) for name in names if name in left})
+        for title, introduction, names in parts
+    ]
 
 
 def duration(seconds: float) -> str:
     """Seconds, or minutes from two minutes on."""
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
-def _python(source: str) -> Markup:
-    return Markup(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True)))
 
 
 _TEMPLATES = jinja2.Environment(
@@ -88,10 +91,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    prose=prose,
-    computed_text=computed_text,
-    python=_python,
+    python=lambda source: highlight(source, PythonLexer(), HtmlFormatter(nowrap=True)),
     duration=duration,
     literal=repr,
-    last_heading=_last_heading,
 )

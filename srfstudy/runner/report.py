@@ -15,7 +15,7 @@ import nbformat
 from srfstudy.runner.catalog import Notebook, find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.execute import execute
-from srfstudy.runner.markdown import prose
+from srfstudy.runner.markdown import PageText
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, check_names
 from srfstudy.runner.provenance import describe_installation
 from srfstudy.runner.render import render_report
@@ -31,10 +31,9 @@ def make_report(
     settings: Settings | None = None,
     timeout: int = DEFAULT_TIMEOUT,
     in_index: bool = False,
+    results_folder: str = "results",
 ) -> dict[str, Any]:
     """Execute one notebook and render it to the HTML file `page`.
-
-    The executed notebook is saved beside the page, and its result files in ``results/`` there.
 
     Parameters
     ----------
@@ -44,13 +43,15 @@ def make_report(
         Python values that replace defaults. They arrive as they are: text stays text.
         The kernel runs in the current folder, so a relative path keeps its meaning.
     page : Path
-        Its folder is made if need be.
+        Its folder is made if need be, and gets the executed notebook too.
     settings : Settings, optional
         By default those of the environment. The two results folders are set here.
     timeout : int
         Seconds that one cell may take.
     in_index : bool
         Link the page to ``index.html``.
+    results_folder : str
+        Where the result files go, from the page's folder.
 
     Returns
     -------
@@ -77,8 +78,10 @@ def make_report(
         scratch = Path(folder)
         staging = scratch / "results"
         staging.mkdir()
-        scrub = Scrubber({staging: "results", out: "[out]"}, values.values())
-        settings = replace(settings, results=str(staging), earlier_results=str(out / "results"))
+        scrub = Scrubber({staging: results_folder or ".", out: "[out]"}, values.values())
+        settings = replace(
+            settings, results=str(staging), earlier_results=str(out / results_folder)
+        )
         executed = execute(
             notebook,
             parameters,
@@ -88,7 +91,7 @@ def make_report(
         )
         recorded = _take_provenance(staging)
         files = {
-            path.relative_to(scratch).as_posix(): scrub.file(path)
+            Path(results_folder, path.relative_to(staging)).as_posix(): scrub.file(path)
             for path in sorted(staging.rglob("*"))
             if path.is_file()
         }
@@ -108,7 +111,8 @@ def make_report(
             "files": [*files, page.name],
         }
     )
-    files[page.name] = render_report(executed, page.stem, entry, in_index=in_index).encode()
+    run = {page.stem: entry} if in_index else {}
+    files[page.name] = render_report(executed, page.stem, entry, run).encode()
     try:
         write_files(out, files)
     except OSError as error:
@@ -124,7 +128,7 @@ def now() -> str:
 def prepare_folder(out: Path) -> None:
     """Find out before a long run, not after it, that its files cannot be written."""
     try:
-        (out / "results").mkdir(parents=True, exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
         TemporaryDirectory(dir=out).cleanup()
     except OSError as error:
         raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
@@ -148,7 +152,7 @@ def _check_formulas(notebook: Notebook) -> None:
     for number, cell in enumerate(nbformat.read(notebook.path, as_version=4).cells, start=1):
         try:
             if cell.cell_type == "markdown":
-                prose(cell.source)
+                PageText().prose(cell.source)
         except ValueError as error:
             raise NotebookFailed(notebook.name, f"in cell {number}", str(error)) from error
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from srfstudy.runner.errors import NotebookFailed
-from srfstudy.runner.manifest import read_manifest, record_failure, record_success
+from srfstudy.runner.manifest import read_manifest, record_failure, record_success, render_again
 from srfstudy.runner.parameters import Plan
 from srfstudy.runner.render import duration
 from srfstudy.runner.report import make_report, prepare_folder
@@ -37,4 +37,5 @@ def reproduce(
         else:
             record_success(out, name, entry)
             tell(f"{name} took {duration(entry['seconds'])}")
+    render_again(out)  # Only now is it known which reports there are to link to.
     return failures

@@ -18,7 +18,7 @@ def out(study):
     study.add("01_a", "run.table(t, 'T')\nrun.figure(f, 'F')")
     files = {
         "a.html": f"<main>{TABLE}{FIGURE}</main>",
-        "index.html": '<div class="summary"><b class="verdict"></b></div><a href="a.html"></a>',
+        "index.html": '<ul class="findings"><li></li></ul><a href="a.html"></a>',
         "manifest.json": json.dumps(
             {"notebooks": {"a": {"not_run": {"wine": ""}}}, "failures": {}}
         ),
@@ -49,7 +49,7 @@ def test_a_sound_run_passes(out):
         ("a.html", "<main>", '<a href="results/b.csv">', "dead link to results/b.csv"),
         ("a.html", "<main>", '<a href="index.html#top">', "dead link to index.html#top"),
         ("a.html", "Error by the rows", "Figure", "does not say what it shows"),
-        ("index.html", "verdict", "", "no verdicts"),
+        ("index.html", "findings", "", "no findings"),
         ("index.html", "a.html", "", "missing from"),
         ("manifest.json", "wine", "NN-2", "NN-2 was not run"),
         ("manifest.json", '"failures": {}', '"failures": {"a": {"message": "a failed"}}', "failed"),

@@ -3,7 +3,9 @@ import re
 
 import pytest
 
-from srfstudy.runner.markdown import computed_text, formula, prose
+from srfstudy.runner.markdown import PageText, formula
+
+prose, computed_text = PageText().prose, PageText().computed
 
 
 def shown(markup):

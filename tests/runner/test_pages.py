@@ -1,9 +1,12 @@
 """The rendered pages: their links, their images, and their code."""
 
+import nbformat
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from srfstudy.runner.render import render_index, render_report
+from srfstudy import paths
+from srfstudy.runner.catalog import notebook_files
+from srfstudy.runner.render import render_folder, render_report
 
 ENTRY = {
     "title": "A title",
@@ -20,16 +23,28 @@ ENTRY = {
 }
 
 
-def report(*outputs, **metadata):
-    cells = [new_markdown_cell("# A title\n## Errors"), new_code_cell("x", outputs=list(outputs))]
-    notebook = new_notebook(cells=cells, metadata=metadata)
-    return BeautifulSoup(render_report(notebook, "a", ENTRY, in_index=True), "html.parser")
+def notebook(*outputs, text="", **metadata):
+    cells = [
+        new_markdown_cell(f"# A title\n\nWhy?\n\n## Errors\n\n{text}"),
+        new_code_cell("x", outputs=list(outputs)),
+    ]
+    return new_notebook(cells=cells, metadata=metadata)
 
 
-def index(names, summary=""):
-    entries = {name: ENTRY | {"files": [f"{name}.html", f"results/{name}.csv"]} for name in names}
-    page = render_index({"notebooks": entries, "failures": {}}, summary)
+def report(*outputs, entry=ENTRY, **options):
+    page = render_report(notebook(*outputs, **options), "a", entry, {})
     return BeautifulSoup(page, "html.parser")
+
+
+def folder(out, names, text=""):
+    for name in names:
+        nbformat.write(notebook(text=text), out / f"{name}.ipynb")
+    pages = render_folder({"notebooks": dict.fromkeys(names, ENTRY), "failures": {}}, out)
+    return {name: BeautifulSoup(page, "html.parser") for name, page in pages.items()}
+
+
+def links(page, selector):
+    return [link["href"] for link in page.select(selector)]
 
 
 def test_an_image_says_what_it_shows_and_can_be_enlarged():
@@ -42,21 +57,49 @@ def test_an_image_says_what_it_shows_and_can_be_enlarged():
 
 
 def test_code_is_folded_unless_the_notebook_asks():
-    assert not report().select("details[open]")
+    assert report().select("details:not([open])")
     assert report(srfstudy={"show_code": True}).select("details[open]")
+    assert not report(srfstudy={"hide_code": True}).select("details")
 
 
-def test_the_summarys_links_work_from_the_index_or_become_text():
-    targets = ["../claims.html#a", "claims.html", "claims.csv", "../absent.html", "https://a.org"]
-    summary = "".join(f'<a href="{target}">{i}</a>' for i, target in enumerate(targets))
-    section = index(["claims"], summary).select_one(".summary")
-    assert section.text.strip() == "01234"
-    links = [link["href"] for link in section("a")]
-    assert links == ["claims.html#a", "claims.html", "results/claims.csv", "https://a.org"]
+def test_a_recorded_heading_is_the_title_and_stays_text():
+    page = report(entry=ENTRY | {"heading": "<b>.csv: R&D in $ and *$*"})
+    assert page.title.text == page.h1.text == "<b>.csv: R&D in $ and *$*"
 
 
-def test_the_index_lists_every_report_in_reading_order():
-    links = index(["mine", "simulations", "claims", "tour"]).select(".reports li > a")
-    assert [a["href"] for a in links] == [
-        f"{name}.html" for name in ["tour", "claims", "simulations", "mine"]
-    ]
+def test_the_contents_lead_to_each_section_even_if_computed_or_named_alike():
+    computed = new_output("display_data", {"text/markdown": "## R&D <i>"})
+    page = report(computed, text="## Errors\n\n### A detail")
+    assert [link.text for link in page.select(".contents a")] == ["Errors", "Errors", "R&D <i>"]
+    assert links(page, ".contents a") == [f"#{heading['id']}" for heading in page("h2")]
+    assert len(set(links(page, ".contents a"))) == 3
+
+
+def test_the_index_and_the_links_onward_follow_the_reading_order(tmp_path):
+    pages = folder(tmp_path, ["mine", "speed", "claims", "simulations", "tour"])
+    order = [f"{name}.html" for name in ["tour", "simulations", "claims", "speed", "mine"]]
+    assert links(pages["index.html"], ".reports li > a") == order
+    assert [link for name in order for link in links(pages[name], "[rel=next]")] == order[1:]
+    assert [link for name in order for link in links(pages[name], "[rel=prev]")] == order[:-1]
+
+
+def test_the_reading_order_has_every_notebook():
+    readme = (paths.NOTEBOOKS / "README.md").read_text(encoding="utf-8")
+    files = notebook_files().items()
+    assert [name for name, path in files if f"[`{name}`]({path.name})" not in readme] == []
+
+
+def test_a_named_report_is_linked_only_if_the_run_has_it(tmp_path):
+    pages = folder(tmp_path, ["tour", "speed"], text="See `speed`, `tour` and `claims`.")
+    assert links(pages["tour.html"], "main p a") == ["speed.html"]
+    assert not report(text="See `speed`.").select("main p a, .onward")
+
+
+def test_the_index_opens_with_the_findings_and_says_how_to_use_the_methods(tmp_path):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results" / "findings.md").write_text("- **It holds.** See `claims`.")
+    index = folder(tmp_path, ["claims"])["index.html"]
+    assert len(index.main.text.partition("It holds.")[0].split()) < 60
+    assert links(index, ".findings a") == ["claims.html"]
+    assert "pip install" in index.text
+    assert "n_directions" in index.text

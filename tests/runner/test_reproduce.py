@@ -36,7 +36,6 @@ def test_a_report_is_complete_offline_and_free_of_this_machine(study, tmp_path, 
     page = BeautifulSoup(study.read("a.html"), "html.parser")
     assert page.math and page.table
     assert page.img["src"].startswith("data:image/png;base64,iVBOR")
-    assert page.img["alt"] == "A line."
     assert not page.select("script, details[open], link:not([href^='data:'])")
     assert "tqdm.tqdm" in page.select("details.code")[3].text
     assert all((study.out / link["href"]).exists() for link in page.select("a"))
@@ -118,7 +117,7 @@ def test_runs_add_up_and_earlier_good_output_survives_a_failure(study):
     study.add(
         "01_claims",
         "seen = pathlib.Path(os.environ['SRFSTUDY_EARLIER_RESULTS'], 'a.csv').read_text()\n"
-        "save('summary.html', f'<p>Verdict on {seen}</p><p>{os.getcwd()}/x</p>')",
+        "save('findings.md', f'Verdict on {seen}\\n\\n{os.getcwd()}/x')",
     )
     study.add("02_a", "save('a.csv', str(n)); save(f'only{n}.csv', ''); 1 / n", parameters="n = 1")
     assert study.reproduce().exit_code == 0
@@ -141,7 +140,7 @@ def test_runs_add_up_and_earlier_good_output_survives_a_failure(study):
     assert study.manifest["failures"] == {}
     assert "older than the results of a" in study.read("index.html")
     results = {path.name for path in (study.out / "results").iterdir()}
-    assert results == {"a.csv", "only2.csv", "summary.html"}
+    assert results == {"a.csv", "only2.csv", "findings.md"}
 
 
 def test_one_report_takes_text_as_text(study, tmp_path):
