@@ -107,9 +107,10 @@ def reproduce_command(
     _check_jobs(settings.jobs)
     plan = plan_run(notebooks, settings.profile, dict(given))
     if settings.scheduler:
-        from srfstudy.study.backends import check_scheduler
+        from srfstudy.study.backends import connect
 
-        check_scheduler(settings.scheduler)
+        with connect(settings.scheduler):
+            pass
     # Jupyter takes seconds to import, so help and refusals come before it.
     from srfstudy.runner.reproduce import reproduce
 

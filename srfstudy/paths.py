@@ -1,6 +1,8 @@
-"""Where the project's files are, in a checkout and in an installed wheel."""
+"""Where the project's files are, in a checkout and in a wheel, and how files are written."""
 
 import os
+import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -17,3 +19,22 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("SRFSTUDY_CACHE"):
         return Path(chosen).expanduser().resolve()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "srfstudy"
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write all under other names and then rename, so that a full disk spoils no earlier file.
+
+    Folders are made as needed, and a symbolic link is written through.
+    """
+    drafts = {}
+    try:
+        for name, content in files.items():
+            target = (folder / name).resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            drafts[target] = target.with_name(f".{uuid.uuid4().hex}.part")
+            drafts[target].write_bytes(content)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

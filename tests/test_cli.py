@@ -58,7 +58,7 @@ def test_an_unreachable_scheduler_is_reported_before_anything_is_run(monkeypatch
     def refuse(address):
         raise ConnectionError(f"No scheduler at {address}.")
 
-    monkeypatch.setattr("srfstudy.study.backends.check_scheduler", refuse)
+    monkeypatch.setattr("srfstudy.study.backends.connect", refuse)
     result = run("reproduce", "--scheduler", "tcp://127.0.0.1:1", "--out", str(tmp_path / "out"))
     assert (result.exit_code, result.output) == (1, "Error: No scheduler at tcp://127.0.0.1:1.\n")
     assert not (tmp_path / "out").exists()

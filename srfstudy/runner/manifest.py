@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from srfstudy.paths import write_files
 from srfstudy.runner.errors import RequestError
 from srfstudy.runner.render import render_folder, render_index
-from srfstudy.runner.report import now, write_files
+from srfstudy.runner.report import now
 
 FORMAT_VERSION = 1
 

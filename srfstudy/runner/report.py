@@ -1,7 +1,6 @@
 """From a notebook to its finished files. Nothing is written to the output unless all is well."""
 
 import json
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any
 
 import nbformat
 
+from srfstudy.paths import write_files
 from srfstudy.runner.catalog import Notebook, find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.execute import execute
@@ -132,20 +132,6 @@ def prepare_folder(out: Path) -> None:
         TemporaryDirectory(dir=out).cleanup()
     except OSError as error:
         raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
-
-
-def write_files(out: Path, files: Mapping[str, bytes]) -> None:
-    """Write all under other names and then rename, so that a full disk spoils no earlier file."""
-    drafts = {out / name: out / f"{name}.{os.getpid()}.part" for name in files}
-    try:
-        for draft, content in zip(drafts.values(), files.values(), strict=True):
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-        for target, draft in drafts.items():
-            draft.replace(target)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
 
 
 def _check_formulas(notebook: Notebook) -> None:

@@ -1,22 +1,30 @@
 """The one harness that notebooks call: it runs, caches, seeds, summarises and shows."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study import intervals, style
+from srfstudy.study.experiment import Entrant, compare
+from srfstudy.study.metrics import mse, scaled_mse
+from srfstudy.study.replication import Problem, Split, stream, timed
+from srfstudy.study.run import PREVIEW, Markup, Run, listing, number, span, table_html
+from srfstudy.study.tasks import Task, magnifies_rounding
 
-_HOMES = {
-    "Run": "run",
-    "Markup": "run",
-    "number": "run",
-    "span": "run",
-    "listing": "run",
-    "table_html": "run",
-    "PREVIEW": "run",
-    "Task": "tasks",
-    "compare": "experiment",
-    "Entrant": "experiment",
-    "Problem": "replication",
-    "Split": "replication",
-    "intervals": "intervals",
-    "style": "style",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = [
+    "PREVIEW",
+    "Entrant",
+    "Markup",
+    "Problem",
+    "Run",
+    "Split",
+    "Task",
+    "compare",
+    "intervals",
+    "listing",
+    "magnifies_rounding",
+    "mse",
+    "number",
+    "scaled_mse",
+    "span",
+    "stream",
+    "style",
+    "table_html",
+    "timed",
+]

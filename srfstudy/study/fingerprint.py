@@ -1,139 +1,229 @@
-"""What a cached result depends on: its arguments, and the code that computes it."""
+"""What a cached result depends on: the task's content, and the code that it refers to.
 
-import ast
-import dataclasses
+The rule is that of pickling. What a worker can import counts by its name, and by the source of
+its subpackage or the version of its package. What a notebook defines travels whole, so it counts
+by its bytecode and by the values that it uses.
+"""
+
+import dis
+import functools
 import hashlib
+import re
 import sys
 import time
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
-from importlib import import_module, metadata, util
+from contextlib import suppress
+from importlib import metadata, util
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, ClassVar
 
-import joblib
+import cloudpickle
 import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
 
-import srfstudy
-
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "skpp": "projection-pursuit"}
-_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
-
-
-def describe(value: Any, modules: set[str]) -> Any:
-    """Reduce `value` to plain data, and add the modules that define its parts to `modules`."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, dict):
-        return [[str(key), describe(item, modules)] for key, item in value.items()]
-    if isinstance(value, list | tuple):
-        return [describe(item, modules) for item in value]
-    if isinstance(value, partial):
-        return describe([value.func, value.args, value.keywords], modules)
-    owner = getattr(value, "__self__", None)
-    if owner is not None and not isinstance(owner, ModuleType):  # A bound method.
-        return describe([getattr(value, "__func__", value.__qualname__), owner], modules)
-    if hasattr(value, "__qualname__"):
-        # A lambda or nested function holds values that its module's source does not show.
-        modules.add("__main__" if "<" in value.__qualname__ else value.__module__)
-        return f"{value.__module__}.{value.__qualname__}"
-    if hasattr(value, "get_params"):
-        fitted = any(name.endswith("_") for name in vars(value))
-        state = [joblib.hash(value)] if fitted else []
-        return describe([type(value), value.get_params(deep=False), *state], modules)
-    if dataclasses.is_dataclass(value):
-        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return describe([type(value), parts], modules)
-    modules.add(type(value).__module__)
-    return joblib.hash(np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value)
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|[\w., ]+|\*)", flags=re.MULTILINE
+)
+_DISTRIBUTIONS = {"sklearn": "scikit-learn"}  # Saves a search through every installed package.
+# What Python notes on a class for itself, some of it only once the class has been used.
+_BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__doc__"}
+_HEAP_TYPE = 1 << 9  # The flag of a class that was made by Python code.
 
 
-def code_of(modules: Iterable[str]) -> tuple[str, dict[str, str]]:
-    """A digest of the modules and all that they import, and the versions of the packages met.
+def _is_importable(value: Any) -> bool:
+    if isinstance(value, type) and not value.__flags__ & _HEAP_TYPE:
+        return True
+    module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+    if module == "__main__" or not (isinstance(module, str) and isinstance(name, str)):
+        return False
+    found = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found is value
 
-    Comments, docstrings and layout are left out. Installed packages other than this one count
-    by their version.
+
+def _reduce_memoised(function: Any) -> Any:
+    if _is_importable(function):
+        return function.__qualname__
+    return functools.cache, (function.__wrapped__,)
+
+
+def _reduce_cached_property(value: Any) -> Any:
+    return functools.cached_property, (value.func,), {"attrname": value.attrname}
+
+
+class Pickler(cloudpickle.Pickler):
+    """cloudpickle's, which by itself cannot send a notebook's uses of functools' caches."""
+
+    dispatch_table: ClassVar = ChainMap(
+        {
+            type(functools.cache(len)): _reduce_memoised,
+            functools.cached_property: _reduce_cached_property,
+        },
+        cloudpickle.Pickler.dispatch_table,
+    )
+
+
+class Fingerprint:
+    """The `digest` of a value, the same in every process, and the `modules` that it refers to.
+
+    A pickle's bytes would not do: they hold the names of cells, random identifiers of classes,
+    and sets in any order. Values that hold the same large `tables` can share that dictionary.
+    """
+
+    def __init__(self, value: Any, tables: dict[int, tuple[Any, str]] | None = None) -> None:
+        self.modules: set[str] = set()
+        self._tables = {} if tables is None else tables
+        # Holding each value keeps its id from being used again.
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self.digest = _digest(self._describe(value))
+
+    def _describe(self, value: Any) -> Any:
+        """`value` as nested lists of plain data."""
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return value
+        if type(value) is tuple:
+            return tuple(map(self._describe, value))
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+            return ["module", value.__name__]
+        if _is_importable(value):
+            self.modules.add(value.__module__)
+            return ["name", value.__module__, value.__qualname__]
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            if id(value) not in self._tables:
+                self._tables[id(value)] = value, hashlib.sha256(value.tobytes()).hexdigest()
+            return ["array", str(value.dtype), value.shape, self._tables[id(value)][1]]
+        if id(value) in self._seen:
+            return ["again", self._seen[id(value)][0]]
+        self._seen[id(value)] = len(self._seen), value
+        return [type(value).__name__, *map(self._describe, self._parts(value))]
+
+    def _parts(self, value: Any) -> Iterable[Any]:
+        if type(value) is list:
+            return value
+        if type(value) is dict:
+            return value.items()
+        if type(value) in (set, frozenset):
+            return sorted(value, key=repr)
+        if isinstance(value, FunctionType):
+            return self._function_parts(value)
+        if isinstance(value, type):
+            members = [item for item in vars(value).items() if item[0] not in _BOOKKEEPING]
+            return [value.__name__, type(value), value.__bases__, *members]
+        if value is check_random_state(None):
+            return []  # scipy's distributions hold the global generator, which nothing seeds.
+        if isinstance(value, CodeType):
+            value = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
+        elif isinstance(value, pd.api.extensions.ExtensionArray):
+            return [value.dtype, value.tolist()]  # Its buffers may hold unused bytes.
+        elif hasattr(value, "py_func"):  # numba's pickle has a random identifier.
+            return [value.py_func, value.targetoptions]
+        reducer = Pickler.dispatch_table.get(type(value))
+        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return [type(value), reduced]
+        return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+    def _function_parts(self, function: FunctionType) -> Iterator[Any]:
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+        yield from (function.__closure__, vars(function))
+        for operation, name in _names_used(function.__code__):
+            if operation == "IMPORT_NAME":
+                self.modules.add(name)
+            elif name in function.__globals__:
+                yield name, function.__globals__[name]
+
+
+@functools.cache
+def _names_used(code: CodeType) -> list[tuple[str, str]]:
+    """The globals that `code` reads and the modules that it imports, in inner functions too."""
+    wanted = ("LOAD_GLOBAL", "LOAD_NAME", "IMPORT_NAME")
+    own = [(op.opname, op.argval) for op in dis.get_instructions(code) if op.opname in wanted]
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return own + [name for constant in inner for name in _names_used(constant)]
+
+
+def code_of(modules: Iterable[str]) -> dict[str, str]:
+    """The version of each package that `modules` need, directly or through their imports.
+
+    Code that can be edited has a digest of its source for a version: each of our subpackages,
+    and the user's own modules.
 
     Raises
     ------
     RuntimeError
-        If a source file was edited after this process loaded the package.
+        If a source file was edited after this process loaded srfstudy.
     """
-    digests: dict[str, str] = {}
-    versions: dict[str, str] = {}
-    waiting = list(modules)
+    versions = {"Python": f"{sys.version_info.major}.{sys.version_info.minor}"}
+    waiting = set(modules)
     while waiting:
-        name = waiting.pop()
-        package = name.partition(".")[0]
-        if name in digests or package in sys.stdlib_module_names:
-            continue
-        if version := _installed_version(package):
-            versions[package] = version
-        elif path := _source_file(name):
-            edited = path.stat().st_mtime
-            if srfstudy._LOADED_AT < edited <= time.time():
-                raise RuntimeError(
-                    f"{name} was edited after it may have been loaded. Restart the kernel "
-                    "(or the Dask workers), so that old code cannot compute new results."
-                )
-            digests[name], imports = _read(name, path, edited)
-            waiting += imports
-    digest = hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
-    return digest, dict(sorted(versions.items()))
+        name, source = _locate(waiting.pop())
+        if isinstance(source, str):
+            versions[name] = source
+        elif source and name not in versions:
+            digests, imports = zip(*map(_read, source), strict=True)
+            versions[name] = f"source {_digest(digests)[:16]}"
+            waiting.update(*imports)
+    return dict(sorted(versions.items()))
 
 
-@cache
+@functools.cache
+def _locate(module: str) -> tuple[str, str | list[Path]]:
+    """The package or subpackage that holds `module`, and its version or its source files."""
+    package, *parts = module.split(".")
+    spec = None
+    if package not in {"", "__main__", *sys.stdlib_module_names}:
+        with suppress(ValueError):  # A module that was made in memory.
+            spec = util.find_spec(package)
+    if spec is None:
+        return package, []
+    folders = [Path(folder) for folder in spec.submodule_search_locations or []]
+    if package == "srfstudy" and parts:
+        while parts and not folders[0].joinpath(*parts).is_dir():
+            last = parts.pop()
+        files = folders[0].joinpath(*parts).glob("*.py" if parts else f"{last}.py")
+        return ".".join([package, *(parts or [last])]), sorted(files)
+    places = folders or [Path(spec.origin or "")]
+    if package != "srfstudy" and {"site-packages", "dist-packages"} & set(places[0].parts):
+        return package, _installed_version(package)
+    return package, sorted(file for folder in folders for file in folder.rglob("*.py")) or places
+
+
+@functools.cache
 def _installed_version(package: str) -> str:
-    if package == "srfstudy":
-        return ""
     try:
         return metadata.version(_DISTRIBUTIONS.get(package, package))
     except metadata.PackageNotFoundError:
-        return ""
+        return " ".join(map(metadata.version, metadata.packages_distributions().get(package, [])))
 
 
-@cache
-def _source_file(name: str) -> Path | None:
-    """The module's file, found without running anything but its top package."""
-    package, *parts = name.split(".")
-    spec = util.find_spec(package)
-    if spec is None:
-        return None
-    stems = [Path(folder, *parts) for folder in spec.submodule_search_locations or []]
-    files = [file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py"))]
-    if not parts and spec.origin:
-        files = [Path(spec.origin)]
-    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+def _read(file: Path) -> tuple[str, set[str]]:
+    """A source file's digest, and the modules that it may import."""
+    if not file.is_file():
+        return "", set()
+    # An import of the whole package here would make every result depend on all of it.
+    if sys.modules["srfstudy"]._LOADED_AT < file.stat().st_mtime <= time.time():
+        raise RuntimeError(
+            f"{file.name} was edited after it may have been loaded. Restart the kernel "
+            "(or the Dask workers), so that old code cannot compute new results."
+        )
+    return _read_once(file)
 
 
-@cache
-def _read(name: str, path: Path, edited: float) -> tuple[str, list[str]]:
-    tree = ast.parse(path.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:]
-    package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), list(_imports(tree, package))
+@functools.cache
+def _read_once(file: Path) -> tuple[str, set[str]]:
+    source, imports = file.read_text(encoding="utf-8", errors="replace"), set()
+    for module, listed in _IMPORT.findall(source):
+        names = re.findall(r"[\w.]+", listed)
+        imports |= {module, *(f"{module}.{name}" for name in names)} if module else set(names)
+    return _digest(source), imports
 
 
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = util.resolve_name("." * node.level + (node.module or ""), package)
-            homes = _lazy_homes(module)
-            if not homes:
-                yield module
-            yield from (f"{module}.{homes.get(alias.name, alias.name)}" for alias in node.names)
-
-
-def _lazy_homes(module: str) -> dict[str, str]:
-    """A name taken from one of our lazy packages depends on its home, not on its neighbours."""
-    file = _source_file(module) if module.partition(".")[0] == "srfstudy" else None
-    if file is None or b"\n_HOMES = " not in file.read_bytes():
-        return {}
-    return import_module(module)._HOMES
+def _digest(plain: Any) -> str:
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()

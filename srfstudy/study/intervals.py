@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from statsmodels.stats.weightstats import DescrStatsW
 
 TRIMMED_SHARE = 0.05
 
@@ -47,12 +46,13 @@ def mean(values: ArrayLike, *, alpha: float = 0.05, overlap: float = 0.0) -> Est
     For splits of one table, `overlap` is the ratio of test to training rows. The variance of the
     mean is then ``(1 / J + overlap) s^2`` (Nadeau and Bengio), which more splits cannot remove.
     """
-    sample = DescrStatsW(np.asarray(values, dtype=float))
-    if sample.nobs < 2:
-        return Estimate(sample.mean, -np.inf, np.inf)
-    error = sample.std_mean * np.sqrt(1 + overlap * sample.nobs)
-    margin = stats.t.isf(alpha / 2, sample.nobs - 1) * error
-    return Estimate(sample.mean, sample.mean - margin, sample.mean + margin)
+    sample = np.asarray(values, dtype=float)
+    value = float(sample.mean())
+    if len(sample) < 2:
+        return Estimate(value, -np.inf, np.inf)
+    error = stats.sem(sample) * np.sqrt(1 + overlap * len(sample))
+    margin = stats.t.isf(alpha / 2, len(sample) - 1) * error
+    return Estimate(value, value - margin, value + margin)
 
 
 def paired_ratio(

@@ -1,7 +1,4 @@
-"""One replication: draw a problem's data, seed one method, fit it and score it.
-
-Every cached result depends on this file, so it holds nothing else.
-"""
+"""One replication: draw a problem's data, seed one method, fit it and score it."""
 
 import time
 import zlib
@@ -13,8 +10,7 @@ from sklearn.base import BaseEstimator, clone
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.study.metrics import mse, scaled_mse
-
-Row = dict[str, Any]
+from srfstudy.study.tasks import Row
 
 
 class Split(NamedTuple):

@@ -10,15 +10,17 @@ from html import escape
 from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from IPython.display import HTML, Image, Markdown, display
-from matplotlib.figure import Figure
 
+from srfstudy.paths import write_files
 from srfstudy.settings import Settings
 from srfstudy.study.backends import RunError
 from srfstudy.study.tasks import Task, run_tasks
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PREVIEW = (
     "<b>Preview.</b> This notebook's defaults are small, so that it runs in seconds and its "
@@ -104,31 +106,36 @@ class Run:
 
     def note(self, text: str | Markup) -> None:
         """Show a boxed note."""
-        display(HTML(f'<div class="note tex2jax_ignore">{_as_html(text)}</div>'))
+        _show("HTML", f'<div class="note tex2jax_ignore">{_as_html(text)}</div>')
 
     def say(self, markdown: str) -> None:
         """Show prose that was computed from this run's numbers."""
-        display(Markdown(markdown))
+        _show("Markdown", markdown)
 
     def table(self, frame: pd.DataFrame, caption: str) -> None:
         """Show a table. Floats get three significant digits; a plain row count is hidden."""
-        display(HTML(table_html(frame, caption)))
+        _show("HTML", table_html(frame, caption))
 
-    def figure(self, figure: Figure, caption: str, *, save_as: str = "") -> None:
+    def figure(self, figure: "Figure", caption: str, *, save_as: str = "") -> None:
         """Show a figure above its caption; `save_as` also names a PNG in the results folder."""
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         if save_as:
             self._write(png.getvalue(), save_as)
-        display(Image(png.getvalue(), alt=caption))
-        display(HTML(f'<p class="caption tex2jax_ignore">{escape(caption)}</p>'))
+        _show("Image", png.getvalue(), alt=caption)
+        _show("HTML", f'<p class="caption tex2jax_ignore">{escape(caption)}</p>')
 
     def _write(self, content: bytes, file_name: str) -> None:
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / file_name).write_bytes(content)
+            write_files(self.folder, {file_name: content})
         except OSError as error:
             raise RunError(f"Cannot write {self.folder / file_name}: {error.strerror}.") from None
+
+
+def _show(kind: str, content: str | bytes, **options: str) -> None:
+    from IPython import display  # Here, since workers import this module and show nothing.
+
+    display.display(getattr(display, kind)(content, **options))
 
 
 def as_csv(frame: pd.DataFrame) -> str:

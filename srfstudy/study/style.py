@@ -1,11 +1,11 @@
-"""The one plot style."""
+"""The one plot style. Workers import it too, so matplotlib loads only when it is used."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
@@ -24,7 +24,6 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#555555",
     "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.prop_cycle": cycler(color=COLOURS),
     "grid.color": "#ECECEC",
     "legend.frameon": False,
     "lines.linewidth": 1.6,
@@ -34,24 +33,29 @@ _STYLE: dict[Any, Any] = {
 
 def figure(
     rows: int = 1, columns: int = 1, *, width: float = WIDTH, height: float = 3.2, **options: Any
-) -> tuple[Figure, Any]:
+) -> tuple["Figure", Any]:
     """A figure of that size in inches and its axes, as from `matplotlib.pyplot.subplots`.
 
     It bypasses pyplot, so it needs no backend and shows only when it is passed to `Run.figure`.
     """
-    mpl.rcParams.update(_STYLE)
+    from matplotlib import rcParams, rcsetup
+    from matplotlib.figure import Figure
+
+    rcParams.update(_STYLE | {"axes.prop_cycle": rcsetup.cycler(color=COLOURS)})
     canvas = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
     return canvas, canvas.subplots(rows, columns, **options)
 
 
 def plain_log_ticks(axis: Any, *, dense: bool = True) -> None:
     """Label a logarithmic axis with ordinary numbers; a narrow panel wants them not `dense`."""
+    from matplotlib import ticker
+
     low, high = sorted(axis.get_view_interval())
     decades = np.log10(high / low) * (1 if dense else 1.5)
     if high / low < 4:
-        axis.set_major_locator(mpl.ticker.MaxNLocator(5 if dense else 3))
+        axis.set_major_locator(ticker.MaxNLocator(5 if dense else 3))
     else:
         steps = (1, 2, 5) if decades < 1.8 else (1, 3) if decades < 2.8 else (1,)
-        axis.set_major_locator(mpl.ticker.LogLocator(subs=steps, numticks=7 if dense else 5))
-    axis.set_major_formatter(mpl.ticker.FuncFormatter(lambda value, _: f"{value:,g}"))
-    axis.set_minor_locator(mpl.ticker.NullLocator())
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7 if dense else 5))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,g}"))
+    axis.set_minor_locator(ticker.NullLocator())

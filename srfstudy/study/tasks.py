@@ -1,45 +1,68 @@
 """Cached, parallel execution of independent replications."""
 
-import hashlib
+import io
 import json
+import pickle
 import sys
 import time
-import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from importlib import import_module
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from joblib import effective_n_jobs, parallel_config
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from srfstudy.paths import cache_folder
+from srfstudy.paths import cache_folder, write_files
 from srfstudy.settings import Settings
-from srfstudy.study.backends import RunError, backend
-from srfstudy.study.fingerprint import code_of, describe
+from srfstudy.study.backends import RunError, map_unordered
+from srfstudy.study.fingerprint import Fingerprint, Pickler, code_of
 
 Row = dict[str, Any]
-Code = tuple[str, dict[str, str]]  # A digest of our code, and the versions of packages.
-# Imported with a worker's first task. Later, loky would take their size for a leak.
-HEAVY = ("torch",)
+Method = TypeVar("Method")
 
 
 @dataclass(frozen=True)
 class Task:
-    """One replication: ``function(**arguments)`` returns a row or a list of rows.
+    """One replication, which `Run.compute` caches and may send to another process.
 
-    The result is cached by the arguments and by the code behind them and the function. Code that
-    is defined in a notebook has no file to watch, so it is never cached. `labels` are added to
-    each row, and do not affect the cache.
+    Parameters
+    ----------
+    function : callable
+        Returns a row, which is a dictionary, or a list of rows. It may be defined in a notebook:
+        the result is cached by its code, and by the functions, classes and globals that it uses.
+    arguments : dict
+        Its keyword arguments, which are part of the cache's key.
+    labels : dict, optional
+        Columns to add to each row. They do not affect the cache.
     """
 
     function: Callable[..., Row | list[Row]]
     arguments: dict[str, Any]
     labels: dict[str, Any] = field(default_factory=dict)
+
+
+def magnifies_rounding(method: Method) -> Method:
+    """Declare that another processor's rounding can move a single result of `method` visibly.
+
+    That is so of searches, trees, ranks and networks. ``srfstudy verify`` then judges the sample
+    of its results as a whole. A class can also say ``magnifies_rounding = True`` in its body.
+
+    Parameters
+    ----------
+    method : estimator, class or function
+        An estimator, a problem, a probe or the function of a `Task`.
+
+    Returns
+    -------
+    estimator, class or function
+        `method` itself, so that this serves as a decorator.
+    """
+    method.magnifies_rounding = True  # type: ignore[attr-defined]
+    return method
 
 
 @dataclass(frozen=True)
@@ -57,31 +80,12 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     This process stores each result as it arrives, so a killed run resumes and workers need no
     shared disk.
     """
-    outcomes: dict[int, Outcome] = {}
-    files: dict[int, Path] = {}
-    pending = []
-    codes: dict[frozenset[str], Code] = {}
-    for index, task in enumerate(tasks):
-        found: set[str] = set()
-        description = describe([task.function, task.arguments], found)
-        modules = frozenset(found - {"__main__"})
-        if modules not in codes:
-            codes[modules] = code_of(modules)
-        if "__main__" not in found:
-            key = hashlib.sha256(json.dumps([description, codes[modules]]).encode()).hexdigest()
-            files[index] = cache_folder() / "replications" / key[:2] / f"{key}.json"
-            if not settings.fresh and (stored := _load(files[index])):
-                outcomes[index] = stored
-                continue
-        pending.append((index, task, modules, codes[modules]))
-
-    if pending:
-        heavy = [name for name in HEAVY if any(name in code[1] for *_, code in pending)]
-        # Bound, not passed: joblib would scatter arrays, which then die with their Dask worker.
-        calls = [delayed(partial(_execute, *call, heavy))() for call in pending]
-        bar = tqdm(total=len(tasks), initial=len(outcomes), desc=title, file=sys.stderr)
-        with bar, backend(settings.jobs, settings.scheduler):
-            for index, text in Parallel(return_as="generator_unordered", batch_size=1)(calls):
+    files, modules = _cache_files(tasks)
+    stored = {} if settings.fresh else {index: _load(file) for index, file in files.items()}
+    outcomes = {index: outcome for index, outcome in stored.items() if outcome}
+    if pending := {index: task for index, task in enumerate(tasks) if index not in outcomes}:
+        with tqdm(total=len(tasks), initial=len(outcomes), desc=title, file=sys.stderr) as bar:
+            for index, text in _compute(pending, modules, settings):
                 if index in files:
                     _store(files[index], text)
                 outcomes[index] = Outcome(**json.loads(text), cached=False)
@@ -94,33 +98,70 @@ def compute_now(task: Task) -> list[Row]:
     return json.loads(_call(task))["rows"]
 
 
-def _execute(
-    index: int, task: Task, modules: frozenset[str], code: Code, heavy: Sequence[str] = ()
-) -> tuple[int, str]:
-    (digest, versions), (own_digest, own_versions) = code, code_of(modules)
-    for package, version in versions.items():
-        if (own := own_versions.get(package, "none")) != version:
+def _cache_files(tasks: Sequence[Task]) -> tuple[dict[int, Path], set[str]]:
+    """Each task's file by its position, and all the modules that the tasks refer to."""
+    files, modules, folder = {}, set(), cache_folder() / "replications"
+    tables: dict[int, Any] = {}
+    code = cache(lambda names: Fingerprint(code_of(names)).digest)
+    for index, task in enumerate(tasks):
+        try:
+            content = Fingerprint((task.function, task.arguments), tables)
+        except (TypeError, ValueError, pickle.PicklingError) as error:
+            warnings.warn(f"A task cannot be cached: {error}.", stacklevel=4)
+            continue
+        modules |= content.modules
+        files[index] = folder / code(frozenset(content.modules))[:16] / f"{content.digest}.json"
+    return files, modules
+
+
+def _compute(
+    tasks: dict[int, Task], modules: set[str], settings: Settings
+) -> Iterator[tuple[int, str]]:
+    if not settings.scheduler and effective_n_jobs(settings.jobs) == 1:
+        return ((index, _call(task)) for index, task in tasks.items())
+    versions = code_of(modules)
+    calls = ((index, _pack(task), modules, versions) for index, task in tasks.items())
+    return map_unordered(_work, calls, settings.jobs, settings.scheduler)
+
+
+def _pack(task: Task) -> bytes:
+    """Pickled here, so that a worker compares its code with ours before it loads the task."""
+    with io.BytesIO() as file:
+        Pickler(file).dump(task)
+        return file.getvalue()
+
+
+def _work(index: int, task: bytes, modules: set[str], versions: dict[str, str]) -> tuple[int, str]:
+    # A package that the worker lacks may not be needed. If it is, its import says so.
+    for package, own in code_of(modules).items():
+        if own != versions.get(package, own):
             raise RunError(
-                f"A worker has {package} {own}, and the notebook {version}. Install the same "
-                "versions on every worker, and restart them."
+                f"A worker has {package} {own}, and the notebook {versions[package]}. Install the "
+                "same versions on every worker, and restart them."
             )
-    if own_digest != digest:
-        raise RunError(
-            "A worker has other code than the notebook. Install the same version of srfstudy "
-            "on every worker, and restart them."
-        )
-    for name in heavy:
-        import_module(name)
-    return index, _call(task)
+    return index, _call(pickle.loads(task))
+
+
+@cache
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small task, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def _call(task: Task) -> str:
-    with threadpool_limits(1):
+    # A task has one thread, so that its inner work stays in its worker and is timed.
+    with _thread_pools(len(sys.modules)).limit(limits=1), parallel_config(backend="sequential"):
         start = time.thread_time()
         rows = task.function(**task.arguments)
         seconds = time.thread_time() - start
     result = {"rows": [rows] if isinstance(rows, dict) else rows, "seconds": seconds}
-    return json.dumps(result, default=lambda value: value.tolist())
+    return json.dumps(result, default=_as_json)
+
+
+def _as_json(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"A task's rows hold numbers, text and lists, not {type(value).__name__}.")
+    return value.tolist()
 
 
 def _load(file: Path) -> Outcome | None:
@@ -131,14 +172,9 @@ def _load(file: Path) -> Outcome | None:
 
 
 def _store(file: Path, text: str) -> None:
-    draft = file.with_suffix(f".{uuid.uuid4().hex}.part")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
+        write_files(file.parent, {file.name: text.encode()})
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise RunError(
             f"Cannot write to the cache in {cache_folder()}: {error.strerror}. "
             "SRFSTUDY_CACHE can name another folder."

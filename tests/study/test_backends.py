@@ -13,11 +13,11 @@ from contextlib import ExitStack, contextmanager, suppress
 import pandas as pd
 import pytest
 from distributed import Client
-from joblib import Parallel, delayed
 
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
 from srfstudy.study import backends
+from srfstudy.study.tasks import Task, run_tasks
 
 STUDY = """
 from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of
@@ -28,6 +28,14 @@ methods = ["SRF-II", "Random Forest"]
 run.save(evaluate(run, problems, methods=methods, replications=8, seed=0, n_directions=50), "study")
 """
 N_TASKS = 16
+NESTED = """
+import os, joblib
+JOBS = 2
+def inner_work():
+    processes = joblib.Parallel(JOBS)(joblib.delayed(os.getpid)() for _ in range(JOBS))
+    backend = joblib.parallel.get_active_backend()[0]
+    return {"processes": processes, "backend": type(backend).__name__}
+"""
 
 
 @contextmanager
@@ -97,7 +105,7 @@ def test_a_cluster_that_loses_a_worker(one_job, tmp_path, monkeypatch):
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         monkeypatch.setattr(backends, "WORKER_SECONDS", 0.2)
         with pytest.raises(ConnectionError, match="has no workers"):
-            backends.check_scheduler(address)
+            backends.connect(address).__enter__()
 
         options = ["--no-nanny", "--nthreads", "1"]
         workers = [dask(name, "worker", address, *options) for name in ("one", "two")]
@@ -112,13 +120,14 @@ def test_a_cluster_that_loses_a_worker(one_job, tmp_path, monkeypatch):
         assert n_stored(cache_folder()) == N_TASKS
         assert not list(tmp_path.glob("*/own"))
 
-        def lose_the_last_worker():
-            with backends.backend(1, address):
-                Parallel()([delayed(time.sleep)(60)])
+        # A notebook's code arrives whole, and its own joblib calls stay in the worker.
+        names = {"__name__": "__main__"}
+        exec(NESTED, names)
+        (outcome,) = run_tasks([Task(names["inner_work"], {})], Settings(scheduler=address))
+        assert outcome.rows == [{"processes": [workers[1].pid] * 2, "backend": "SequentialBackend"}]
 
-        # joblib would run the tasks of a cluster with one thread in this process.
-        monkeypatch.setattr(Client, "ncores", lambda self: {"one": 2})
-        running = stack.enter_context(ThreadPoolExecutor()).submit(lose_the_last_worker)
+        sleep = backends.map_unordered(time.sleep, [(60,)], 1, address)
+        running = stack.enter_context(ThreadPoolExecutor()).submit(list, sleep)
         wait_until(lambda: any(client.processing().values()))
         workers[1].kill()
         with pytest.raises(backends.RunError, match=r"workers at .* have died"):
@@ -129,4 +138,4 @@ def test_a_cluster_that_loses_a_worker(one_job, tmp_path, monkeypatch):
 def test_an_unreachable_scheduler_is_named(address, monkeypatch):
     monkeypatch.setattr(backends, "CONNECT_SECONDS", 0.5)
     with pytest.raises(ConnectionError, match="No Dask scheduler answered at"):
-        backends.check_scheduler(address.format(port=free_port()))
+        backends.connect(address.format(port=free_port())).__enter__()

@@ -1,6 +1,7 @@
 """The cache: what it serves, and what makes it compute again."""
 
 import errno
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +10,15 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-import srfstudy
 from srfstudy.paths import cache_folder
 from srfstudy.settings import Settings
-from srfstudy.study import fingerprint, tasks
+from srfstudy.study import tasks
 from srfstudy.study.backends import RunError
-from srfstudy.study.fingerprint import code_of, describe
+from srfstudy.study.fingerprint import code_of
 from srfstudy.study.metrics import mse
 from srfstudy.study.paper import methods
 from srfstudy.study.paper.evaluation import evaluate, sweep
 from srfstudy.study.paper.problems import Simulation
-from srfstudy.study.replication import replicate
 from srfstudy.study.run import NotRunError, Run
 from srfstudy.study.tasks import Task, run_tasks
 
@@ -78,7 +77,7 @@ def score(y):
     return {"mse": mse(y, 0)}
 
 
-def test_changed_data_and_unwatchable_code_are_not_served():
+def test_changed_data_and_closures_are_not_served():
     def outcome(function, values):
         return run_tasks([Task(function, {"y": np.array(values)})], Settings(jobs=1))[0]
 
@@ -90,21 +89,16 @@ def test_changed_data_and_unwatchable_code_are_not_served():
 
 
 def test_a_worker_with_other_code_or_packages_is_refused():
-    modules = frozenset({"srfstudy.study.replication"})
-    digest, versions = code_of(modules)
-    with pytest.raises(RunError, match="other code"):
-        tasks._execute(0, Task(dict, {}), modules, ("another digest", versions))
-    with pytest.raises(RunError, match=r"has sklearn \S+, and the notebook 0\.1\."):
-        tasks._execute(0, Task(dict, {}), modules, (digest, versions | {"sklearn": "0.1"}))
+    modules = {"srfstudy.study.replication"}
+    for package in ("srfstudy.study", "sklearn"):
+        with pytest.raises(RunError, match=rf"has {package} .+, and the notebook 0\.1\."):
+            tasks._work(0, b"", modules, code_of(modules) | {package: "0.1"})
 
 
-def test_a_bound_methods_object_is_part_of_the_key():
-    X = np.eye(3)
-    fits = [Ridge().fit(X, y) for y in ([1, 2, 3], [1, 2, 4])]
-    for name, owners in [("predict", fits), ("sum", [X, 2 * X])]:
-        first, second = (describe(getattr(owner, name), set()) for owner in owners)
-        assert first != second
-        assert first == describe(getattr(owners[0], name), set())
+def test_a_task_that_cannot_be_pickled_runs_uncached():
+    task = Task(lambda lock: {"locked": lock.locked()}, {"lock": threading.Lock()})
+    with pytest.warns(UserWarning, match="cannot be cached: cannot pickle"):
+        assert run_tasks([task], Settings(jobs=1))[0].rows == [{"locked": False}]
 
 
 def test_a_misspelt_setting_is_refused(scores):
@@ -135,48 +129,3 @@ def test_a_flag_in_the_environment_reads_as_on_the_command_line(monkeypatch, tex
     monkeypatch.setenv("SRFSTUDY_STRICT", "perhaps")
     with pytest.raises(ValueError, match="SRFSTUDY_STRICT: 'perhaps'"):
         Settings.from_environment()
-
-
-def test_an_edit_after_loading_asks_for_a_restart(monkeypatch):
-    monkeypatch.setattr(srfstudy, "_LOADED_AT", 0)
-    with pytest.raises(RuntimeError, match="Restart the kernel"):
-        code_of(["srfstudy.study.metrics"])
-
-
-@pytest.mark.parametrize(
-    ("module", "changed"),
-    [
-        ("srf.binned", {"SRF-I"}),
-        ("_numerics.scaling", {"SRF-I", "NN-1"}),
-        ("baselines.networks", {"NN-1"}),
-        ("study.metrics", {"SRF-I", "NN-1", "Random Forest"}),
-        ("adaptive", set()),
-        ("study", set()),
-        ("study.paper.plots", set()),
-        ("study.paper.methods", set()),
-    ],
-)
-def test_an_edit_invalidates_what_it_can_affect(monkeypatch, module, changed):
-    def digest(name):
-        method, modules = methods.METHODS[name], set()
-        describe([replicate, method.estimator(), method.probe, SMALL], modules)
-        return code_of(modules)[0]
-
-    def read_edited(name, *file):
-        digest, imports = read(name, *file)
-        edited = name == f"srfstudy.{module}" or (module == "adaptive" and module in name)
-        return digest + "edited" * edited, imports
-
-    read = fingerprint._read
-    before = {name: digest(name) for name in ["SRF-I", "NN-1", "Random Forest"]}
-    monkeypatch.setattr(fingerprint, "_read", read_edited)
-    assert {name for name in before if digest(name) != before[name]} == changed
-
-
-def test_a_digest_sees_code_but_no_comment_and_follows_a_public_name_to_its_home(tmp_path):
-    def read(text):
-        (tmp_path / "mine.py").write_text(text)
-        return fingerprint._read.__wrapped__("mine", tmp_path / "mine.py", 0)
-
-    assert read("x = 1") == read('"""Words."""\nx = 1  # More.') != read("x = 2")
-    assert read("from srfstudy.datasets import simulate")[1] == ["srfstudy.datasets.simulations"]
