@@ -70,7 +70,8 @@ def _parts(manifest: Entry) -> list[tuple[str, str, Entry]]:
     """Each section of the notebooks' README, as title, introduction and entries; then the rest."""
     readme, left = paths.NOTEBOOKS / "README.md", dict(manifest["notebooks"])
     sections = readme.read_text(encoding="utf-8").split("\n## ")[1:] if readme.exists() else []
-    parts = [(*each.split("\n\n")[:2], re.findall(r"\[`(\w+)`\]", each)) for each in sections]
+    paragraphs = [section.split("\n\n", 2) for section in sections]
+    parts = [(title, text, re.findall(r"\[`(\w+)`\]", items)) for title, text, items in paragraphs]
     parts.append(("More reports", "", [*notebook_files(), *left]))
     return [
         (title, introduction, {name: left.pop(name) for name in names if name in left})

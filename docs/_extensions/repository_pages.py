@@ -1,0 +1,73 @@
+"""Bring into the site what lies outside docs/: the README, two other pages, and the reports.
+
+Every page links by its path in the repository, so that it reads on GitHub too.
+"""
+
+import posixpath
+import re
+import shutil
+from pathlib import Path
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.writers.html5 import HTML5Translator
+
+from srfstudy.runner.manifest import read_manifest
+from srfstudy.runner.markdown import formula
+from srfstudy.runner.render import render_folder
+
+ROOT = Path(__file__).parents[2]
+REPORTS = "reports/paper"
+# Each of these documents opens with a file of the repository.
+OPENINGS = {"index": "README.md", "changelog": "CHANGELOG.md", "data": "data/README.md"}
+STAND_INS = {file: f"docs/{document}.md" for document, file in OPENINGS.items()}
+STAND_INS["notebooks/README.md"] = f"{REPORTS}/index.html"
+LINK = re.compile(r"(?P<text>!?\[[^\]]*\])\((?P<path>[^):#]+)(?P<anchor>#[^)]*)?\)")
+
+
+def relink(text: str, folder: str, document: str) -> str:
+    """Markdown from `folder` of the repository, with the links that `document` needs."""
+
+    def moved(link: re.Match) -> str:
+        path = posixpath.normpath(posixpath.join(folder, link["path"]))
+        path, anchor, attributes = STAND_INS.get(path, path), link["anchor"] or "", ""
+        if path.startswith(REPORTS) and not link["text"].startswith("!"):
+            # An external link is left as it is; Sphinx would offer the file as a download.
+            path, attributes = path.replace(REPORTS, "docs/reports", 1), "{.external}"
+        path = posixpath.relpath(path, posixpath.dirname(f"docs/{document}"))
+        return f"{link['text']}({path}{anchor}){attributes}"
+
+    return LINK.sub(moved, text)
+
+
+def read_page(app: Sphinx, document: str, source: list[str]) -> None:
+    """Put a document's opening before its own text, and relink both."""
+    if app.env.doc2path(document).suffix == ".md":
+        source[0] = relink(source[0], posixpath.dirname(f"docs/{document}"), document)
+    if file := OPENINGS.get(document):
+        app.env.note_dependency(ROOT / file)
+        opening = (ROOT / file).read_text(encoding="utf-8")
+        source[0] = f"{relink(opening, posixpath.dirname(file), document)}\n{source[0]}"
+
+
+def add_reports(app: Sphinx, error: Exception | None) -> None:
+    """Copy the committed run, and render its pages with links to the manual."""
+    out = shutil.copytree(ROOT / REPORTS, app.outdir / "reports", dirs_exist_ok=True)
+    for name, page in render_folder(read_manifest(out), out, site="../").items():
+        (out / name).write_bytes(page)
+
+
+def write_formula(page: HTML5Translator, node: nodes.Element) -> None:
+    """Write MathML, as in the reports: MathJax would need the network."""
+    if isinstance(node, nodes.math_block):
+        page.body.append(f'<div class="math">{formula(node.astext(), display="block")}</div>')
+    else:
+        page.body.append(formula(node.astext()))
+    raise nodes.SkipNode
+
+
+def setup(app: Sphinx) -> None:
+    """Register the extension."""
+    app.connect("source-read", read_page)
+    app.connect("build-finished", add_reports)
+    app.add_html_math_renderer("mathml", (write_formula, None), (write_formula, None))
