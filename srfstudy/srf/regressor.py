@@ -31,9 +31,11 @@ class SRFRegressor(TwoLayerRegressor):
         The number of directions, N.
     n_blocks : int, default=10
         The number of blocks in SRF-II, K.
-    smoother : {"kernel", "knn", "statsmodels"}, default="kernel"
+    smoother : {"kernel", "kernel_cv", "knn", "statsmodels"}, default="kernel"
         Binned Gaussian local-linear regression, nearest neighbours, or a slow loop over
         statsmodels' ``KernelReg``. Each holds its last value beyond the training range.
+        ``"kernel_cv"`` is the first with a bandwidth for each direction, chosen by leave-one-out
+        from half to 16 times `bandwidth`.
     bandwidth : float or "auto", default="auto"
         In standard deviations of the projection, at least 0.01. ``"knn"`` averages as many rows
         as a window of that width holds at the centre of a Gaussian projection.

@@ -1,4 +1,4 @@
-"""The three ways to learn a ridge function on each projection.
+"""The ways to learn a ridge function on each projection.
 
 A smoother takes projections (n_directions, n_samples), a centred y and a bandwidth in standard
 deviations of each projection. It returns curves, which map new projections to features. Beyond
@@ -13,6 +13,7 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.jit import compiled
+from srfstudy.srf.bandwidths import cross_validated
 from srfstudy.srf.binned import local_linear
 
 Curves = Callable[[Matrix], Matrix]
@@ -113,6 +114,7 @@ def uncentred(smoother: Smoother, projections: Matrix, y: Vector, bandwidth: flo
 
 SMOOTHERS: dict[str, Smoother] = {
     "kernel": local_linear,
+    "kernel_cv": cross_validated,
     "knn": nearest_neighbours,
     "statsmodels": KernelRegLoop,
 }
