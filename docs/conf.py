@@ -22,6 +22,7 @@ myst_enable_extensions = ["attrs_inline", "dollarmath"]
 myst_heading_anchors = 4
 myst_dmath_allow_space = myst_dmath_allow_digits = False  # As on GitHub: "$5 to $6" is no formula.
 
+smartquotes = False  # They would curl the quotes of an option's value.
 default_role = "py:obj"
 add_module_names = False
 autodoc_member_order = "bysource"

@@ -39,10 +39,9 @@ def entry(path: str) -> str:
         return f".. autoclass:: {path}\n   :members:\n   :inherited-members:\n"
     if callable(value):
         return f".. autofunction:: {path}\n"
-    listed = isinstance(value, Collection) and not isinstance(value, str)
-    items = [f"``{item}``" for item in value if isinstance(item, str)] if listed else []
-    contents = f", of {', '.join(items)}" if items else ""
-    return f".. py:data:: {path}\n\n   A ``{type(value).__name__}``{contents}.\n"
+    items = [value] if isinstance(value, str) or not isinstance(value, Collection) else value
+    contents = ", ".join(f"``{item!r}``" for item in items if isinstance(item, str | float))
+    return f".. py:data:: {path}\n\n   A constant ``{type(value).__name__}``. {contents}\n"
 
 
 def write_pages(app: Sphinx) -> None:
@@ -51,8 +50,12 @@ def write_pages(app: Sphinx) -> None:
     for path, name in NAMES.items():
         package = path.rpartition(".")[0]
         title = name if package == "srfstudy" else package
-        opening = [] if package == "srfstudy" else [f".. automodule:: {package}\n"]
-        pages.setdefault(title, [f"{title}\n{'=' * len(title)}\n", *opening]).append(entry(path))
+        opening = (
+            f"``from srfstudy import {name}``" if title == name else f".. automodule:: {package}"
+        )
+        pages.setdefault(title, [f"{title}\n{'=' * len(title)}\n", f"{opening}\n"]).append(
+            entry(path)
+        )
     folder = app.srcdir / "reference"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
