@@ -21,6 +21,7 @@ import srfstudy
 REGRESSORS = {
     "srf1": ("SRFRegressor", {"layers": 1, "n_directions": 200}),
     "srf2": ("SRFRegressor", {"n_directions": 200, "n_blocks": 2}),
+    "weighted": ("WeightedSRFRegressor", {"n_directions": 200, "n_blocks": 2, "n_rounds": 3}),
     "sensitivity": ("SensitivityRFERegressor", {"n_frequencies": 60, "n_rounds": 2}),
     "adaptive": ("AdaptiveSRFRegressor", {}),
 }

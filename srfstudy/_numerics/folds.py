@@ -36,7 +36,6 @@ def held_out_masks(X: Matrix, y: Vector, rng: np.random.Generator) -> Matrix:
     levels or a column for each, no level can be predicted from the others: its rows are dealt
     singly.
     """
-    rng.standard_normal(X.shape[1])  # Unused, but every seeded fit depends on the draw.
     units = units_of(X)
     n_units = units.max() + 1
     if n_units == 1 or n_units <= min(max(N_FOLDS - 1, X.shape[1] + 1), len(y) // N_FOLDS):

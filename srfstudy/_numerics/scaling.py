@@ -56,7 +56,7 @@ def _sparse_columns(X: Matrix) -> list[tuple[int, float, Vector]]:
     usual = np.median(X, axis=0)
     shares = (usual == X).mean(axis=0)
     sparse = np.flatnonzero((shares > SPARSE_SHARE) & (shares < 1))
-    return [(j, usual[j], X[X[:, j] != usual[j], j]) for j in sparse]
+    return [(int(j), usual[j], X[X[:, j] != usual[j], j]) for j in sparse]
 
 
 def fit_scaling(X: Matrix, method: str | None, *, centre: bool, sparse: bool = False) -> Scaling:

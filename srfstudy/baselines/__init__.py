@@ -1,12 +1,8 @@
 """What the methods are compared with, as scikit-learn estimators."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.baselines.gaussian_process import GPARDRegressor
+from srfstudy.baselines.hard_threshold import HardThresholdRegressor
+from srfstudy.baselines.networks import NetworkRegressor
+from srfstudy.baselines.relu import ReLURegressor
 
-_HOMES = {
-    "GPARDRegressor": "gaussian_process",
-    "HardThresholdRegressor": "hard_threshold",
-    "NetworkRegressor": "networks",
-    "ReLURegressor": "relu",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = ["GPARDRegressor", "HardThresholdRegressor", "NetworkRegressor", "ReLURegressor"]

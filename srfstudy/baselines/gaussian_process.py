@@ -85,6 +85,8 @@ class GPARDRegressor(RegressorMixin, BaseEstimator):
         As shares of the variance of y.
     """
 
+    magnifies_rounding = True
+
     def __init__(self, n_steps: int = 40) -> None:
         self.n_steps = n_steps
 

@@ -65,6 +65,8 @@ class HardThresholdRegressor(RegressorMixin, BaseEstimator):
     random_state : int or None, default=None
     """
 
+    magnifies_rounding = True
+
     def __init__(
         self, n_frequencies: int = 1000, supports: str = "pairs", random_state: int | None = None
     ) -> None:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from srfstudy._numerics.arguments import seed_of
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import held_out_masks
 from srfstudy._numerics.scaling import fit_scaling
@@ -48,6 +48,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     n_steps_ : int
     """
 
+    magnifies_rounding = True
+
     def __init__(
         self,
         hidden_layers: int = 1,
@@ -66,7 +68,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X and the numeric target y."""
         inputs, target = validate_regression(self, X, y, ensure_min_samples=2)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = np.random.default_rng(seed_of(self.random_state))
         self._scale = fit_scaling(inputs, "standard", centre=True)
         self._level, self._unit = level_and_unit(target)
         inputs, target = self._scale(inputs), (target - self._level) / self._unit

@@ -65,10 +65,11 @@ def fit_block(
     penalties = n * n_directions * ridges / p
     keep = n <= n_directions and n * n_directions <= KEPT_VALUES
     parts = list(chunks(n_directions, min(SLAB_DIRECTIONS, max(32, SLAB_VALUES // n))))
+    response = y - y.mean() if fit_intercept else y
 
     def learn(part: slice) -> tuple[Curves, Matrix | None]:
         projections = directions[part] @ X.T
-        curve = smoother(projections, y, bandwidth)
+        curve = smoother(projections, response, bandwidth)
         return curve, curve(projections) if keep else None
 
     learnt = list(map_on_threads(learn, parts, size=n))

@@ -1,13 +1,22 @@
-"""Random directions."""
+"""Random directions: the paper's dense ones, and sparse ones from the slides' law."""
 
 import numpy as np
 
-from srfstudy._numerics.arrays import Matrix
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.supports import draw_supports
 
 
-def draw_directions(n_directions: int, n_inputs: int, rng: np.random.Generator) -> Matrix:
-    """Uniform draws from the sphere of radius sqrt(n_inputs), a float32 row each."""
+def draw_directions(
+    n_directions: int, n_inputs: int, rng: np.random.Generator, keep: Vector | None = None
+) -> Matrix:
+    """Uniform draws from the sphere of radius sqrt(n_inputs), a float32 row each.
+
+    With `keep`, a direction holds input i with probability ``keep[i]``, and is uniform on the
+    sphere of the inputs that it holds.
+    """
     directions = rng.standard_normal((n_directions, n_inputs), dtype=np.float32)
-    directions[directions[:, 0] == 0, 0] = 1e-7  # With one input, a zero would have no direction.
+    directions[directions == 0] = 1e-7  # With one input, a zero would have no direction.
+    if keep is not None:
+        directions *= draw_supports(rng, n_directions, keep)
     directions *= np.sqrt(n_inputs / np.einsum("ij,ij->i", directions, directions))[:, None]
     return directions

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from srfstudy._numerics.arguments import check_choice, check_number
 from srfstudy._numerics.arrays import Matrix
 from srfstudy.srf.smoothers import SMOOTHERS, Smoother, uncentred
 from srfstudy.srf.tuning import BANDWIDTHS
@@ -19,8 +18,8 @@ class SRFRegressor(TwoLayerRegressor):
     """Regression on ridge functions that are learnt along random directions.
 
     A fit costs O(n N min(n, N / K)) for n rows, N directions and K blocks. The method is that of
-    "Supervised Random Feature Regression via Projection Pursuit". It finds little in more than a
-    few dozen inputs unless the target is close to linear.
+    "Supervised Random Feature Regression via Projection Pursuit". In more than a few dozen
+    independent inputs it finds little but a linear trend; use `WeightedSRFRegressor` there.
 
     Parameters
     ----------
@@ -71,7 +70,8 @@ class SRFRegressor(TwoLayerRegressor):
     bandwidth_, ridge_ : float
         The settings used.
     search_ : Search or None
-        The ``bandwidths`` and ``ridges`` tried, with their held-out ``errors``.
+        The ``bandwidths`` and ``ridges`` tried, with their held-out ``errors``. The bandwidths
+        race, and one that dropped out has NaN there; ``fold_errors`` has each fold's errors.
 
     Examples
     --------
@@ -82,11 +82,6 @@ class SRFRegressor(TwoLayerRegressor):
     True
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **TwoLayerRegressor._parameter_constraints,
-        "smoother": [StrOptions(set(SMOOTHERS))],
-        "bandwidth": [Interval(Real, 0.01, None, closed="left"), StrOptions({"auto"})],
-    }
     _ignores_origin_and_unit = True
 
     def __init__(
@@ -126,6 +121,12 @@ class SRFRegressor(TwoLayerRegressor):
         inputs = self._checked(X)
         scaled = self._scale(inputs)
         return self._level + np.vstack([block.features(scaled) for block in self._blocks]).T
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_choice("smoother", self.smoother, SMOOTHERS)
+        if self.bandwidth != "auto":
+            check_number("bandwidth", self.bandwidth, least=0.01)
 
     def _feature_rule(self) -> tuple[Smoother, Smoother, Sequence[float]]:
         # The binned smoother computes what KernelReg does, so it can tune for it.

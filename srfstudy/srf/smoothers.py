@@ -2,7 +2,8 @@
 
 A smoother takes projections (n_directions, n_samples), a centred y and a bandwidth in standard
 deviations of each projection. It returns curves, which map new projections to features. Beyond
-the training range every curve keeps its last value, and on a constant projection it is zero.
+the training range a curve keeps its last value, unless it is `continued`, and on a constant
+projection it is zero.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.jit import compiled
 from srfstudy.srf.bandwidths import cross_validated
 from srfstudy.srf.binned import local_linear
+
+CHORD = 0.2  # As a share of the range: about one standard deviation of a Gaussian projection.
 
 Curves = Callable[[Matrix], Matrix]
 Smoother = Callable[[Matrix, Vector, float], Curves]
@@ -110,6 +113,40 @@ class Raised:
 def uncentred(smoother: Smoother, projections: Matrix, y: Vector, bandwidth: float) -> Raised:
     """Apply a smoother to a y that is not centred, so that each curve estimates y itself."""
     return Raised(smoother(projections, y - y.mean(), bandwidth), y.mean())
+
+
+@dataclass(frozen=True)
+class Continued:
+    """Curves that go on as lines beyond their `ends`, a pair for each, with those `slopes`."""
+
+    curves: Curves
+    ends: Matrix
+    slopes: Matrix
+
+    def __call__(self, projections: Matrix) -> Matrix:
+        """The curves' values, plus the lines' rise beyond the ends."""
+        return _add_lines(self.curves(projections), projections, self.ends, self.slopes)
+
+
+@compiled
+def _add_lines(features: Matrix, projections: Matrix, ends: Matrix, slopes: Matrix) -> Matrix:
+    for j in range(len(features)):
+        (low, high), (left, right) = ends[j], slopes[j]
+        for i, value in enumerate(projections[j]):
+            features[j, i] += left * min(value - low, 0.0) + right * max(value - high, 0.0)
+    return features
+
+
+def continued(smoother: Smoother, projections: Matrix, y: Vector, bandwidth: float) -> Continued:
+    """Apply a smoother, and continue each curve by its chord over the last part of its range.
+
+    The slope at the very end would rest on one or two rows.
+    """
+    curves = smoother(projections, y, bandwidth)
+    ends = np.column_stack([projections.min(axis=1), projections.max(axis=1)])
+    inwards = CHORD * (ends[:, ::-1] - ends)
+    slopes = (curves(ends + inwards) - curves(ends)) / np.where(inwards, inwards, 1)
+    return Continued(curves, ends, slopes)
 
 
 SMOOTHERS: dict[str, Smoother] = {

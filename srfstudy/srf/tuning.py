@@ -4,13 +4,14 @@ Such features make the ridge's own leave-one-out error far too low, so every fol
 own ridge functions from its own training rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.srf.blocks import Advance, fit_block
+from srfstudy.srf.blocks import Block, fit_block
 from srfstudy.srf.smoothers import Smoother
 
 BANDWIDTHS = (4.0, 1.0, 0.4, 0.15)
@@ -22,68 +23,70 @@ ENOUGH_HELD_OUT_ROWS = 600
 TUNING_ROWS = 20_000
 ROWS_TO_DROP = 50  # Held-out rows on which the worst of the bandwidths can be told.
 
+BlockFitter = Callable[[Matrix, Matrix, Vector], Block]  # Takes directions, X and y.
+
 
 @dataclass(frozen=True)
 class Search:
-    """Held-out mean squared errors, a row a bandwidth and a column a ridge.
+    """The settings that were tried, and their mean squared errors on held-out rows.
 
-    On the folds that a bandwidth missed by dropping out, it is given the winner's least error.
+    Attributes
+    ----------
+    bandwidths : ndarray of shape (n_bandwidths,)
+    ridges : ndarray of shape (n_bandwidths, n_ridges)
+    fold_errors : ndarray of shape (n_folds, n_bandwidths, n_ridges)
+        NaN on the folds after a bandwidth dropped out of the race.
+    errors : ndarray of shape (n_bandwidths, n_ridges)
+        Over all the folds, and so NaN for a bandwidth that dropped out.
     """
 
     bandwidths: Vector
     ridges: Matrix
+    fold_errors: Matrix
     errors: Matrix
 
     @property
     def best(self) -> tuple[float, float]:
         """The bandwidth and ridge with the least error. Ties go to the smoother fit."""
-        flat = np.argmin(np.nan_to_num(self.errors, nan=np.inf))
-        row, column = np.unravel_index(flat, self.errors.shape)
+        row, column = _least(self.errors)
         return float(self.bandwidths[row]), float(self.ridges[row, column])
 
 
-def tuning_plan(
-    blocks: Sequence[Matrix], held_out: Matrix, rng: np.random.Generator
-) -> tuple[list[Matrix], Vector, Matrix]:
-    """The leading blocks, the rows, and those rows' folds, that are enough to tune on."""
-    rows = np.sort(rng.permutation(held_out.shape[1])[:TUNING_ROWS])
-    held_out = held_out[:, rows]
+def tuning_rows(n_samples: int, rng: np.random.Generator) -> Vector:
+    """A sample of the rows that is enough to tune on."""
+    return np.sort(rng.permutation(n_samples)[:TUNING_ROWS])
+
+
+def tuning_blocks(blocks: Sequence[Matrix]) -> list[Matrix]:
+    """The leading blocks, which are enough to tune on."""
     n_blocks = max(1, TUNING_DIRECTIONS // len(blocks[0]))
-    n_folds = np.searchsorted(held_out.sum(axis=1).cumsum(), ENOUGH_HELD_OUT_ROWS) + 1
-    return [block[:TUNING_DIRECTIONS] for block in blocks[:n_blocks]], rows, held_out[:n_folds]
+    return [block[:TUNING_DIRECTIONS] for block in blocks[:n_blocks]]
+
+
+def ridge_grid(
+    directions: Matrix, X: Matrix, y: Vector, smoother: Smoother, bandwidth: float
+) -> Vector:
+    """Ridges that span the whole path, from the variance of a few directions' features."""
+    probe = directions[:32] @ X.T
+    variance = smoother(probe, y, bandwidth)(probe).var(axis=1).mean() or 1.0
+    return X.shape[1] * variance * RELATIVE_RIDGES
+
+
+def predict_fold(
+    fit: BlockFitter, blocks: Sequence[Matrix], X: Matrix, y: Vector, out: Vector
+) -> Matrix:
+    """Each block's predictions of the rows `out` from the others: (n_out, n_blocks, n_ridges)."""
+    seen, unseen = (X[~out], y[~out]), X[out]
+    return np.stack([fit(directions, *seen).predict(unseen) for directions in blocks], axis=1)
 
 
 def cross_fit(
-    blocks: Sequence[Matrix],
-    X: Matrix,
-    y: Vector,
-    held_out: Matrix,
-    *,
-    smoother: Smoother,
-    bandwidth: float,
-    ridges: Vector,
-    advance: Advance,
-    fit_intercept: bool = True,
+    fit: BlockFitter, blocks: Sequence[Matrix], X: Matrix, y: Vector, held_out: Matrix
 ) -> Matrix:
-    """Each block's predictions of rows that it has not seen, shape (n, n_blocks, n_ridges).
-
-    Rows that no fold holds out are NaN.
-    """
-    predictions = np.full((len(y), len(blocks), len(ridges)), np.nan)
+    """Each block's held-out predictions at one ridge, (n, n_blocks); NaN where no fold has any."""
+    predictions = np.full((len(y), len(blocks)), np.nan)
     for out in held_out[held_out.any(axis=1)]:
-        X_seen, X_unseen, level = X[~out], X[out], y[~out].mean() if fit_intercept else 0.0
-        for k, directions in enumerate(blocks):
-            block = fit_block(
-                directions,
-                X_seen,
-                y[~out] - level,
-                smoother=smoother,
-                bandwidth=bandwidth,
-                ridges=ridges,
-                advance=advance,
-                fit_intercept=fit_intercept,
-            )
-            predictions[out, k] = level + block.predict(X_unseen)
+        predictions[out] = predict_fold(fit, blocks, X, y, out)[:, :, 0]
     return predictions
 
 
@@ -96,48 +99,41 @@ def search(
     smoother: Smoother,
     bandwidths: Sequence[float],
     ridge: float | None,
-    advance: Advance,
     fit_intercept: bool = True,
-    unseen: Matrix | None = None,
-) -> Search:
+) -> tuple[Search, Matrix]:
     """Score the blocks' average prediction for each bandwidth and, if `ridge` is None, ridge.
 
-    The bandwidths race: after each fold, the worst so far drops out. `unseen`, of shape
-    (n, n_blocks), receives the held-out rows' predictions at the best setting.
+    The bandwidths race: after each fold, the worst so far drops out. Only as many folds are used
+    as hold out enough rows. Also returns what `cross_fit` gives on those, at the best setting.
     """
-    probe = blocks[0][:32] @ X.T
-    variances = [smoother(probe, y, h)(probe).var(axis=1).mean() or 1.0 for h in bandwidths]
-    ridges = np.outer(X.shape[1] * np.array(variances), RELATIVE_RIDGES)
-    if ridge is not None:
-        ridges = np.full((len(bandwidths), 1), ridge)
+    held_out = held_out[held_out.any(axis=1)]
+    sizes = held_out.sum(axis=1)
+    sizes = sizes[: np.searchsorted(sizes.cumsum(), ENOUGH_HELD_OUT_ROWS) + 1]
+    ridges = np.array(
+        [[ridge] if ridge else ridge_grid(blocks[0], X, y, smoother, h) for h in bandwidths]
+    )
+    fit = partial(fit_block, smoother=smoother, fit_intercept=fit_intercept)
 
     racing: dict[int, list[Matrix]] = {i: [] for i in range(len(bandwidths))}
-    totals = np.zeros(ridges.shape)  # Sums of squared errors.
-    drops: dict[int, Vector] = {}  # Every bandwidth's least sum, when this one dropped out.
-    for fold, out in enumerate(held_out):
-        if len(racing) > 1 and held_out[:fold].sum() >= ROWS_TO_DROP * (len(drops) + 1):
-            worst = max(reversed(racing), key=_least(totals).item)
-            drops[worst] = _least(totals)
-            del racing[worst]
-            advance(sum(map(len, blocks)) * (len(held_out) - fold))
+    fold_errors = np.full((len(sizes), *ridges.shape), np.nan)
+    for fold, out in enumerate(held_out[: len(sizes)]):
+        n_dropped = len(bandwidths) - len(racing)
+        if len(racing) > 1 and sizes[:fold].sum() >= ROWS_TO_DROP * (n_dropped + 1):
+            so_far = np.tensordot(sizes[:fold], fold_errors[:fold], 1)
+            del racing[max(reversed(racing), key=lambda i: np.nanmin(so_far[i]))]
         for i, predictions in racing.items():
-            predicted = cross_fit(
-                blocks, X, y, out[None],
-                smoother=smoother, bandwidth=bandwidths[i], ridges=ridges[i], advance=advance,
-                fit_intercept=fit_intercept,
-            )[out]  # fmt: skip
-            predictions.append(predicted)
-            totals[i] += np.sum((predicted.mean(axis=1) - y[out, None]) ** 2, axis=0)
+            fit_i = partial(fit, bandwidth=bandwidths[i], ridges=ridges[i])
+            predictions.append(predict_fold(fit_i, blocks, X, y, out))
+            residuals = predictions[-1].mean(axis=1) - y[out, None]
+            fold_errors[fold, i] = np.mean(residuals**2, axis=0)
 
-    winner = min(racing, key=_least(totals).item)
-    for i, then in drops.items():
-        totals[i] += _least(totals)[winner] - then[winner]
-    if unseen is not None:
-        best = np.argmin(np.nan_to_num(totals[winner], nan=np.inf))
-        for out, predicted in zip(held_out, racing[winner], strict=True):
-            unseen[out] = predicted[:, :, best]
-    return Search(np.array(bandwidths), ridges, totals / held_out.sum())
+    errors = np.average(fold_errors, axis=0, weights=sizes)
+    winner, best = _least(errors)
+    unseen = np.full((len(y), len(blocks)), np.nan)
+    for out, predicted in zip(held_out, racing[winner], strict=False):
+        unseen[out] = predicted[:, :, best]
+    return Search(np.array(bandwidths), ridges, fold_errors, errors), unseen
 
 
-def _least(errors: Matrix) -> Vector:
-    return np.nan_to_num(errors, nan=np.inf).min(axis=1)
+def _least(errors: Matrix) -> tuple[int, int]:
+    return divmod(int(np.nanargmin(errors)), errors.shape[1])

@@ -2,28 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral, Real
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
+from srfstudy._numerics.arguments import (
+    check_choice,
+    check_count,
+    check_number,
+    require_memory,
+    seed_of,
+)
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy._numerics.folds import held_out_masks
-from srfstudy._numerics.memory import require_memory
 from srfstudy._numerics.scaling import fit_scaling
 from srfstudy._numerics.targets import level_and_unit, validate_regression
 from srfstudy._numerics.threads import one_blas_thread
-from srfstudy.srf.blocks import block_bytes, fit_block
+from srfstudy.srf.blocks import Block, block_bytes, fit_block
 from srfstudy.srf.directions import draw_directions
-from srfstudy.srf.single_index import fit_single_index, fit_validated_index
+from srfstudy.srf.single_index import SingleIndex, fit_single_index, fit_validated_index
 from srfstudy.srf.smoothers import Smoother
-from srfstudy.srf.tuning import cross_fit, search, tuning_plan
+from srfstudy.srf.tuning import cross_fit, search, tuning_blocks, tuning_rows
 
 BATCH_ROWS = 4096
 
@@ -31,17 +35,6 @@ BATCH_ROWS = 4096
 class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     """Base class; a subclass says how a projection becomes a feature."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "layers": [Interval(Integral, 1, 2, closed="both")],
-        "n_directions": [Interval(Integral, 1, None, closed="left")],
-        "n_blocks": [Interval(Integral, 1, None, closed="left")],
-        "ridge": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
-        "scaling": [StrOptions({"standard", "minmax", "none"}), None],
-        "stacking": [StrOptions({"auto", "cross_fitted", "in_sample"})],
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-        "fit_intercept": ["boolean"],
-    }
     _ignores_origin_and_unit: ClassVar[bool]
 
     layers: int
@@ -62,61 +55,14 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X, shape (n_samples, n_features), and the numeric target y."""
         inputs, target = self._prepare(X, y)
-        self.directions_, held_out, rng = self._draw(inputs, target)
+        rng = np.random.default_rng(seed_of(self.random_state))
+        self.directions_ = self._directions(inputs, target, rng)
+        held_out = held_out_masks(inputs, target, rng)
         blocks = np.array_split(self.directions_, self.n_blocks if self.layers == 2 else 1)
 
-        smoother, stand_in, bandwidths = self._feature_rule()
-        ridge = None if isinstance(self.ridge, str) else float(self.ridge)
-        tuned = ridge is None or len(bandwidths) > 1
-        stacking = self.stacking if self.layers == 2 else "none"
-        if stacking == "auto" and not tuned:
-            stacking = "in_sample"
-        few_blocks, few_rows, few_folds = tuning_plan(blocks, held_out, rng)
-        few_data, other_folds = (inputs[few_rows], target[few_rows]), held_out[len(few_folds) :]
-        few_fits = tuned * len(bandwidths) * len(few_folds) + (stacking == "auto") * len(
-            other_folds
-        )
-        work = self.n_directions * (1 + (stacking == "cross_fitted") * len(held_out))
-        work += few_fits * sum(map(len, few_blocks))
-
-        with tqdm(total=work, unit=" directions", unit_scale=True, disable=not self.verbose) as bar:
-
-            def advance(n_directions: float) -> None:
-                bar.update(min(n_directions, work - bar.n))
-
-            options: dict[str, Any] = {"advance": advance, "fit_intercept": self.fit_intercept}
-            self.search_ = None
-            self.bandwidth_, self.ridge_ = bandwidths[0], ridge
-            unseen = np.full((len(few_rows), len(few_blocks)), np.nan)
-            if tuned:
-                self.search_ = search(
-                    few_blocks, *few_data, few_folds,
-                    smoother=stand_in, bandwidths=bandwidths, ridge=ridge, unseen=unseen, **options,
-                )  # fmt: skip
-                self.bandwidth_, self.ridge_ = self.search_.best
-            options |= {"bandwidth": self.bandwidth_, "ridges": np.array([self.ridge_])}
-
-            stack = np.empty((len(target), len(blocks), 1))
-            self._blocks = [
-                fit_block(
-                    block, inputs, target, smoother=smoother, **options,
-                    fitted=stack[:, k] if stacking == "in_sample" else None,
-                )
-                for k, block in enumerate(blocks)
-            ]  # fmt: skip
-            self._term = None
-            if stacking == "in_sample":
-                self._term = fit_single_index(stack[:, :, 0], target, held_out)
-            elif stacking == "cross_fitted":
-                stack = cross_fit(blocks, inputs, target, held_out, smoother=smoother, **options)
-                self._term = fit_validated_index(stack[:, :, 0], target, held_out)
-            elif stacking == "auto":
-                left = other_folds[:, few_rows]
-                rest = cross_fit(few_blocks, *few_data, left, smoother=stand_in, **options)[:, :, 0]
-                unseen = np.where(np.isnan(unseen), rest, unseen)
-                if len(few_blocks) < len(blocks):  # Blocks are drawn alike: these stand for all.
-                    unseen = np.tile(unseen.mean(axis=1, keepdims=True), len(blocks))
-                self._term = fit_validated_index(unseen, few_data[1], held_out[:, few_rows])
+        rows = tuning_rows(len(target), rng)
+        self._term = self._tune(blocks, inputs[rows], target[rows], held_out[:, rows])
+        self._fit_layers(blocks, inputs, target, held_out)
 
         self.weights_ = np.concatenate([block.coef[:, 0] for block in self._blocks])
         self.block_weights_ = np.ones(1) if self._term is None else self._term.beta
@@ -146,12 +92,69 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         """Each direction's weight in the model, ``|beta_k alpha_j|``."""
         return np.abs(self.weights_ * self.block_weights_[self.direction_blocks_])
 
+    def _tune(
+        self, blocks: list[Matrix], X: Matrix, y: Vector, held_out: Matrix
+    ) -> SingleIndex | None:
+        """Set the bandwidth and the ridge. Return the second layer, if the search can train it."""
+        _, smoother, bandwidths = self._feature_rule()
+        ridge = None if self.ridge == "auto" else float(self.ridge)
+        if ridge is not None and len(bandwidths) == 1:
+            self.search_, self.bandwidth_, self.ridge_ = None, bandwidths[0], ridge
+            return None
+        leading = tuning_blocks(blocks)
+        self.search_, unseen = search(
+            leading, X, y, held_out,
+            smoother=smoother, bandwidths=bandwidths, ridge=ridge, fit_intercept=self.fit_intercept,
+        )  # fmt: skip
+        self.bandwidth_, self.ridge_ = self.search_.best
+        if self.layers == 1 or self.stacking != "auto":
+            return None
+        missed = np.isnan(unseen[:, 0])
+        unseen[missed] = cross_fit(self._fitter(smoother), leading, X, y, held_out & missed)[missed]
+        if len(leading) < len(blocks):  # Blocks are drawn alike: these stand for all.
+            unseen = np.tile(unseen.mean(axis=1, keepdims=True), len(blocks))
+        return fit_validated_index(unseen, y, held_out)
+
+    def _fit_layers(self, blocks: list[Matrix], X: Matrix, y: Vector, held_out: Matrix) -> None:
+        """Fit the blocks to all rows, and the second layer if the search has not."""
+        stacking = self.stacking if self.layers == 2 and self._term is None else None
+        in_sample = stacking in ("auto", "in_sample")
+        work = self.n_directions * (1 + (stacking == "cross_fitted") * len(held_out))
+        with tqdm(total=work, unit=" directions", unit_scale=True, disable=not self.verbose) as bar:
+            fit = self._fitter(
+                self._feature_rule()[0], advance=lambda n: bar.update(min(n, work - bar.n))
+            )
+            fitted = np.empty((len(y), len(blocks), 1))
+            self._blocks = [
+                fit(block, X, y, fitted=fitted[:, k] if in_sample else None)
+                for k, block in enumerate(blocks)
+            ]
+            if in_sample:
+                self._term = fit_single_index(fitted[:, :, 0], y, held_out)
+            elif stacking == "cross_fitted":
+                unseen = cross_fit(fit, blocks, X, y, held_out)
+                self._term = fit_validated_index(unseen, y, held_out)
+
+    def _fitter(self, smoother: Smoother, **options: Any) -> partial[Block]:
+        settings = {"bandwidth": self.bandwidth_, "ridges": np.array([self.ridge_])} | options
+        return partial(fit_block, smoother=smoother, fit_intercept=self.fit_intercept, **settings)
+
+    def _check_arguments(self) -> None:
+        check_choice("layers", self.layers, [1, 2])
+        check_count("n_directions", self.n_directions)
+        check_count("n_blocks", self.n_blocks)
+        if self.layers == 2 and self.n_blocks > self.n_directions:
+            raise ValueError(f"n_blocks={self.n_blocks} exceeds n_directions={self.n_directions}.")
+        if self.ridge != "auto":
+            check_number("ridge", self.ridge, least=np.finfo(float).tiny)
+        check_choice("scaling", self.scaling, ["standard", "minmax", "none", None])
+        check_choice("stacking", self.stacking, ["auto", "cross_fitted", "in_sample"])
+        check_choice("fit_intercept", self.fit_intercept, [True, False])
+
     def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[Matrix, Vector]:
         """Check everything; return scaled float32 inputs, and the target less any intercept."""
-        self._validate_params()
+        self._check_arguments()
         n_blocks = self.n_blocks if self.layers == 2 else 1
-        if n_blocks > self.n_directions:
-            raise ValueError(f"n_blocks={n_blocks} exceeds n_directions={self.n_directions}.")
         inputs, target = validate_regression(self, X, y, ensure_min_samples=2)
         n, p = inputs.shape
         stored = 4 * int(self.n_directions) * (p + 256)
@@ -162,11 +165,8 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
         self._level = level_and_unit(target)[0] if self.fit_intercept else 0.0
         return np.ascontiguousarray(self._scale(inputs), dtype=np.float32), target - self._level
 
-    def _draw(self, inputs: Matrix, target: Vector) -> tuple[Matrix, Matrix, np.random.Generator]:
-        """The directions, the folds' masks, and the generator that drew them."""
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        directions = draw_directions(self.n_directions, inputs.shape[1], rng)
-        return directions, held_out_masks(inputs, target, rng), rng
+    def _directions(self, X: Matrix, y: Vector, rng: np.random.Generator) -> Matrix:
+        return draw_directions(self.n_directions, X.shape[1], rng)
 
     def _checked(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self, "weights_")

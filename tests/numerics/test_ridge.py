@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -48,10 +50,10 @@ def test_small_slabs_change_nothing(n_directions, monkeypatch):
 
 def test_cross_fitting_is_explicit_leave_one_out_at_a_tiny_ridge():
     directions, X, y = problem(25, 60)
-    ridges = np.array([1e-9, 1.0])
-    settings = {"smoother": local_linear, "bandwidth": 0.5, "ridges": ridges, "advance": float}
+    ridges = np.array([1e-9])
+    fit = partial(blocks.fit_block, smoother=local_linear, bandwidth=0.5, ridges=ridges)
     folds = np.eye(25, dtype=bool)
-    fast = cross_fit([directions], X, y, folds, **settings)[:, 0, 0]
+    fast = cross_fit(fit, [directions], X, y, folds)[:, 0]
     for row, out in enumerate(folds):
         curves = local_linear(directions @ X[~out].T, y[~out] - y[~out].mean(), 0.5)
         F = curves(directions @ X.T).T
@@ -61,7 +63,10 @@ def test_cross_fitting_is_explicit_leave_one_out_at_a_tiny_ridge():
 
 def test_a_nan_never_wins_a_search():
     errors = np.array([[np.nan, 3.0], [2.0, np.nan]])
-    assert Search(np.array([1.0, 0.5]), np.array([[4, 5], [6, 7]]), errors).best == (0.5, 6)
+    assert Search(np.array([1.0, 0.5]), np.array([[4, 5], [6, 7]]), errors[None], errors).best == (
+        0.5,
+        6,
+    )
 
 
 @pytest.mark.parametrize("ridge", [1e-10, 0.1])

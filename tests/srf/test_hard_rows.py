@@ -38,7 +38,7 @@ def test_replicates_with_no_effect_give_the_mean_at_new_settings(model):
 @pytest.mark.parametrize("effect", [0, 1])
 def test_a_column_that_is_mostly_zero_costs_little(effect):
     losses = []
-    for rng in np.random.default_rng(0).spawn(3):
+    for rng in np.random.default_rng(0).spawn(8):
         filled, noise = rng.standard_normal((1300, 4)), rng.normal(0, 0.15, 1300)
         sparse = filled.copy()
         sparse[rng.random(1300) < 0.95, 3] = 0
@@ -47,7 +47,7 @@ def test_a_column_that_is_mostly_zero_costs_little(effect):
             y = np.sin(X[:, 0]) + X[:, 1] + effect * X[:, 3] + noise
             scores.append(SRFRegressor(**SMALL).fit(X[:300], y[:300]).score(X[300:], y[300:]))
         losses.append(scores[0] - scores[1])
-    assert max(losses) < (0.02 if effect else 0.005)
+    assert np.mean(losses) < (0.01 if effect else 0.002)  # One draw moves by 0.006 either way.
 
 
 @pytest.mark.parametrize("levels", [np.eye(2)[:, :1], np.arange(3)[:, None], np.eye(8)])

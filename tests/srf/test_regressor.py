@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import srfstudy
-from srfstudy import SRFRegressor
+from srfstudy import SRFRegressor, WeightedSRFRegressor
 from srfstudy.baselines.relu import ReLURegressor
 from srfstudy.datasets.simulations import simulate
 
@@ -24,6 +24,7 @@ FIXED = {"bandwidth": 0.5, "ridge": 1e-3, "random_state": 0}
     [
         SRFRegressor(layers=1, n_directions=40),
         SRFRegressor(n_directions=40, n_blocks=2),
+        WeightedSRFRegressor(n_directions=40, n_blocks=2, n_rounds=2),
         ReLURegressor(n_directions=100, n_blocks=2),
     ]
 )
@@ -131,9 +132,10 @@ def test_a_tiny_ridge_on_collinear_features_stays_sane():
     ],
     ids=str,
 )
-def test_a_bad_argument_is_named(bad):
+@pytest.mark.parametrize("kind", [SRFRegressor, WeightedSRFRegressor])
+def test_a_bad_argument_is_named(kind, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
-        SRFRegressor(**bad).fit(X, y)
+        kind(**bad).fit(X, y)
 
 
 def test_an_impossible_size_is_refused_at_once():
@@ -159,6 +161,7 @@ def test_fitting_loads_no_heavy_package_and_tolerates_them():
         f"import sys, srfstudy; [getattr(srfstudy, name) for name in srfstudy.__all__]; {FIT}; "
         f"assert not {heavy} & set(sys.modules)"
     )
+    pytest.importorskip("torch")
     run_python(f"import torch, lightgbm, srfstudy; {FIT}")
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,24 +9,35 @@ from numpy.testing import assert_allclose
 from srfstudy import SRFRegressor
 from srfstudy._numerics.folds import held_out_masks
 from srfstudy.srf.binned import local_linear
+from srfstudy.srf.blocks import fit_block
 from srfstudy.srf.directions import draw_directions
 from srfstudy.srf.tuning import BANDWIDTHS, cross_fit, search
 
 
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.sampled_from([30, 130, 260]), st.sampled_from([0.0, 1.0, 6.0]))
-def test_the_winner_of_the_race_is_scored_as_by_plain_cross_fitting(seed, n, frequency):
+def test_every_error_of_the_race_is_that_of_plain_cross_fitting(seed, n, frequency):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, 2))
     y = np.sin(frequency * X[:, 0]) + 0.2 * rng.standard_normal(n)
     blocks, folds = np.split(draw_directions(40, 2, rng), 2), held_out_masks(X, y, rng)
-    shared = {"smoother": local_linear, "advance": float}
-    unseen = np.empty((n, 2))
-    found = search(blocks, X, y, folds, bandwidths=BANDWIDTHS, ridge=None, unseen=unseen, **shared)
-    bandwidth, ridge = found.best
-    plain = cross_fit(blocks, X, y, folds, bandwidth=bandwidth, ridges=np.array([ridge]), **shared)
-    assert_allclose(unseen, plain[:, :, 0], atol=1e-3)
-    assert_allclose(found.errors.min(), np.mean((plain.mean(axis=(1, 2)) - y) ** 2), rtol=1e-3)
+    found, unseen = search(
+        blocks, X, y, folds, smoother=local_linear, bandwidths=BANDWIDTHS, ridge=None
+    )
+
+    def plain(bandwidth, ridge):
+        fit = partial(fit_block, smoother=local_linear, bandwidth=bandwidth, ridges=np.r_[ridge])
+        return cross_fit(fit, blocks, X, y, folds)
+
+    assert_allclose(unseen, plain(*found.best), atol=1e-3)
+    for i, bandwidth in enumerate(BANDWIDTHS):
+        squares = (plain(bandwidth, found.ridges[i, 10]).mean(axis=1) - y) ** 2
+        reported = np.append(found.fold_errors[:, i, 10], found.errors[i, 10])
+        expected = np.array([*(squares[out].mean() for out in folds), squares.mean()])
+        measured = np.isfinite(reported)
+        assert measured[0]
+        assert measured[-1] == measured[:-1].all()
+        assert_allclose(reported[measured], expected[measured], rtol=1e-3)
 
 
 def test_a_fast_wave_that_wide_bandwidths_all_miss_is_found():
@@ -32,7 +45,7 @@ def test_a_fast_wave_that_wide_bandwidths_all_miss_is_found():
     y = np.sin(20 * X[:, 0])
     model = SRFRegressor(n_directions=100, random_state=0).fit(X[:300], y[:300])
     assert model.bandwidth_ == min(BANDWIDTHS)
-    assert np.isfinite(model.search_.errors).all()
+    assert np.isfinite(model.search_.errors[-1]).all()
 
 
 @pytest.mark.parametrize("n", [200, 1000])
