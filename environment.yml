@@ -12,6 +12,7 @@ dependencies:
   - numba>=0.60
   - statsmodels>=0.15
   - joblib>=1.4
+  - cloudpickle>=3.0
   - threadpoolctl>=3.5
   - psutil>=5.9
   - papermill>=2.6
@@ -22,7 +23,6 @@ dependencies:
   - latex2mathml>=3.77
   - click>=8.1
   - mlxtend>=0.23
-  - openpyxl>=3.1
   - pyarrow>=16
   - narwhals>=2.0
   - pytorch-cpu>=2.3
@@ -34,7 +34,6 @@ dependencies:
       - kagglehub>=1.0.3
       - scikit-lego>=0.9
       - skrub>=0.6.2
-      - clevercsv>=0.8
       - python-calamine>=0.11
       - skops>=0.13
       - --editable .

@@ -3,25 +3,63 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from srfstudy.analyze.reading.files import (
-    HEADER_ROWS,
-    Grid,
-    Row,
-    cell_name,
-    check_size,
-    count_named,
-)
-from srfstudy.analyze.reading.missing import MISSING, is_gap
-from srfstudy.analyze.reading.text import Cell, as_text, tidy
-from srfstudy.analyze.request import Request, TableError, quote
+from srfstudy.analyze.reading.text import MISSING, Cell, as_text, is_gap, name_key, tidy
+from srfstudy.analyze.request import Request, TableError, option, quote
+
+MAX_BYTES = 200_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 10_000_000
+HEADER_ROWS = 100  # How far down the header is looked for.
 
 _TOTAL = re.compile(r"((grand|overall) )?totals?( \(.*\))?:?|sum:?", re.IGNORECASE)
 _STATISTIC = re.compile(r"(average|avg|mean|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
 _FIGURE = re.compile(r"\W{0,4}\d(?!/[^\W\d])")  # A number or a date starts so; 1/s does not.
+
+Row = tuple[int, list[Cell]]
+
+
+@dataclass
+class Grid:
+    """A file's rows that are not blank, each with its number in a spreadsheet."""
+
+    format: str = "text"
+    separator: str = ""
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    n_cells: int = 0
+    day_zero: str = "1899-12-30"  # From which a spreadsheet counts its dates.
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        """Take rows as they are read, so that a limit stops the reading."""
+        for number, row in rows:
+            self.n_cells += len(row)
+            check_size(n_rows=len(self.rows), n_columns=len(row), n_cells=self.n_cells)
+            if row.count("") < len(row):
+                self.rows.append((number, row))
+
+
+def check_size(*, n_bytes: int = 0, n_rows: int = 0, n_columns: int = 0, n_cells: int = 0) -> None:
+    """Refuse a table beyond any of the limits."""
+    for size, limit, unit in (
+        (n_bytes, MAX_BYTES, "bytes, unpacked"),
+        (n_rows, MAX_ROWS, "rows"),
+        (n_columns, MAX_COLUMNS, "columns"),
+        (n_cells, MAX_CELLS, "cells"),
+    ):
+        if size > limit:
+            raise TableError(f"it is over the limit of {limit:,} {unit}. Save a part of it.")
+
+
+def count_named(row: Iterable[Cell], wanted: Collection[str]) -> int:
+    """How many of the `wanted` column names a row holds, in any letter case."""
+    names = {name_key(as_text(cell)) for cell in row} - {""}
+    return sum(name_key(name) in names for name in wanted)
 
 
 def to_cells(
@@ -40,6 +78,7 @@ def to_cells(
     start = _find_header(rows[:HEADER_ROWS], wanted)
     (header_number, names), *body = rows[start:]
     header = list(map(as_text, names))
+    header[0] = re.sub("^# (?!of )", "", header[0])
     if start:
         grid.notes.append(
             f"Row {header_number} is the header. What is above it, from {_opening(rows[0][1])}, "
@@ -48,7 +87,6 @@ def to_cells(
     if not header[0] and any(row[0] != "" for _, row in body) and all(header[1:2]):
         header[0] = "(unnamed)"  # pandas and R write their row labels under no name.
     named = [place for place, name in enumerate(header) if name]
-    check_size(n_cells=len(body) * (named[-1] + 1))
     for kind, numbers in _not_data(body, names, named, labels).items():
         if numbers:
             listed = ", ".join(map(str, sorted(numbers)[:5])) + ", ..." * (len(numbers) > 5)
@@ -56,10 +94,7 @@ def to_cells(
             body = [(number, row) for number, row in body if number not in numbers]
     if not body:
         raise TableError(f"it has no rows below the header in row {header_number}.")
-    if grid.format == "xlsx":  # A sheet does not store empty cells.
-        for _, row in body:
-            row += [""] * (named[-1] + 1 - len(row))
-    elif all(len(row) == len(header) + 1 and row[-1] != "" for _, row in body) and all(
+    if all(len(row) == len(header) + 1 and row[-1] != "" for _, row in body) and all(
         row[0] == str(position) for position, (_, row) in enumerate(body, start=1)
     ):
         header = ["(unnamed)", *header]  # R's write.table leaves no place for its row numbers.
@@ -69,7 +104,7 @@ def to_cells(
     if count > 1:
         raise TableError(
             f"{count} columns are named {quote(name)} in row {header_number}. Rename them or, "
-            f"if that row is not the header, give --skip-rows {body[0][0] - 1}."
+            f"if that row is not the header, give {option('skip_rows')} {body[0][0] - 1}."
         )
     return pd.DataFrame(
         [[row[place] for place in named] for _, row in body],
@@ -141,23 +176,18 @@ def _check_shape(header_number: int, header: list[str], body: list[Row]) -> None
     """Refuse a row that does not fit the header: its values may be under the wrong names."""
     width = max(place for place, name in enumerate(header) if name) + 1
     gaps = [place for place in range(width) if not header[place]]
-    for position, (number, row) in enumerate(body):
+    for number, row in body:
         if len(row) < width:
             raise TableError(
                 f"row {number} has {len(row)} of the {width} cells that row {header_number} names. "
-                "Correct it, or give --sep, --skip-rows for a title or --skip-footer for a footer."
+                f"Correct it, or give {option('sep')}, {option('skip_rows')} for a title or "
+                f"{option('skip_footer')} for a footer."
             )
         if unnamed := [place for place in [*gaps, *range(width, len(row))] if row[place] != ""]:
-            fix = (
-                f"If the header is row {number}, give --skip-rows {number - 1}; otherwise clear"
-                if position < 10
-                else "Clear"
-            )
             raise TableError(
-                f"row {number} has {quote(as_text(row[unnamed[0]]))} in column {unnamed[0] + 1} "
-                f"(cell {cell_name(number, unnamed[0])}), which has no name in row "
-                f"{header_number}. {fix} the cell, name the column or, in a text file, add quotes "
-                "or give --sep."
+                f"row {number} has {quote(as_text(row[unnamed[0]]))} in column {unnamed[0] + 1}, "
+                f"which has no name in row {header_number}. Clear the cell, name the column, add "
+                f"quotes or give {option('sep')}; or {option('skip_rows')} if that is no header."
             )
 
 
@@ -166,7 +196,7 @@ def find_column(name: str, names: Sequence[str], purpose: str) -> str:
     name = tidy(name)
     if name in names:
         return name
-    alike = [other for other in names if other.casefold() == name.casefold()]
+    alike = [other for other in names if name_key(other) == name_key(name)]
     if len(alike) == 1:
         return alike[0]
     folded = {other.casefold(): other for other in names}
@@ -177,7 +207,6 @@ def find_column(name: str, names: Sequence[str], purpose: str) -> str:
         f"it has no column {quote(name)} {purpose}. Nearest: {', '.join(map(quote, nearest))}."
     )
     if not difflib.get_close_matches(name.casefold(), folded):
-        message += (
-            " If those are not its names, add a header or give --skip-rows, --sep or --sheet."
-        )
+        message += f" If those are not its names, add a header or give {option('skip_rows')}, "
+        message += f"{option('sep')} or {option('sheet')}."
     raise TableError(message)

@@ -3,25 +3,26 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from srfstudy.analyze.reading import dates, numbers
-from srfstudy.analyze.reading.files import Grid
-from srfstudy.analyze.reading.inspection import MAX_LEVELS
-from srfstudy.analyze.reading.missing import DASHES, ERRORS, MISSING, find_marks, is_gap
-from srfstudy.analyze.reading.text import Cell, as_text, is_truth, label_key
-from srfstudy.analyze.request import Request, TableError, quote
+from srfstudy.analyze.reading import dates, numbers, text
+from srfstudy.analyze.reading.cells import Grid
+from srfstudy.analyze.reading.inspection import MAX_LEVELS, listed
+from srfstudy.analyze.reading.text import Cell, as_text, is_gap, is_truth, label_key
+from srfstudy.analyze.request import Request, TableError, option, quote
 
 Kind = Literal["number", "date", "boolean", "category"]
 
 _FEW_LEVELS = 5
+_WORSE = "Expect larger errors there than the report gives."
 _SAMPLE = 2000  # The distinct cells that decide a column's kind.
+_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _BAND = re.compile(
     r"([<>≤≥]=?|under|over|up to|less than|more than) ?\W?\d.*"
     r"|\W?\d[\d.,]* ?(\+|(-|\u2013|to) ?\W?\d|or |and |more).*",
@@ -45,6 +46,12 @@ class ColumnType:
         Whether the numbers lie between -1 and 1.
     labels : sequence of str
         The labels, to which those of new rows are matched.
+    span : sequence of float
+        The least and the greatest number, far from which a code in new rows is a gap.
+    last_year : int
+        The latest year that two digits may stand for.
+    parts : dict
+        For a date that is made of several columns, the name of that for the year, and so on.
     """
 
     kind: Kind
@@ -54,6 +61,9 @@ class ColumnType:
     unit: str = ""
     is_fraction: bool = False
     labels: Sequence[str] = ()
+    span: Sequence[float] = ()
+    last_year: int = dates.LAST_YEAR
+    parts: Mapping[str, str] = field(default_factory=dict)
 
 
 class Columns:
@@ -65,16 +75,18 @@ class Columns:
             zip(cells, cells.to_numpy().T.tolist(), strict=True)
         )
         self._notes: dict[str, dict[str, None]] = defaultdict(dict)
+        self._codes: dict[str, dict[str, None]] = defaultdict(dict)
         self._matched: set[str] = set()
 
     @property
     def notes(self) -> list[str]:
         """A sentence on each thing that was assumed, with the columns that it concerns."""
-        notes = list(self._grid.notes)
-        for sentence, names in self._notes.items():
-            more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-            notes.append(f"In {', '.join(map(quote, list(names)[:3]))}{more}, {sentence}")
-        return notes
+        return self._grid.notes + _sentences(self._notes)
+
+    @property
+    def decisions(self) -> list[str]:
+        """A sentence on each code that was taken for a gap."""
+        return _sentences(self._codes)
 
     @property
     def idle_marks(self) -> list[str]:
@@ -106,7 +118,7 @@ class Columns:
             if any(dates.by_format(texts, form).notna().all() for form in formats):
                 return "date"
             if is_numeric:  # 20240131
-                if all(text.isdigit() and dates.fields(text) for text in texts):
+                if all(digits.isdigit() and dates.fields(digits) for digits in texts):
                     return "date"
             elif mostly(lambda cell: cell not in parts and dates.fields(as_text(cell))):
                 return "date"
@@ -124,15 +136,16 @@ class Columns:
         are_codes = len(lettered) > _FEW_LEVELS
         return "number" if mostly(parts.get) and not (are_labels or are_codes) else "category"
 
-    def count(self, name: str) -> tuple[int, int]:
+    def count(self, name: str, labels: Collection[str] | None = None) -> tuple[int, int]:
         """How many of a column's cells are missing, and how many of the others are distinct."""
-        filled = self._filled(name)
+        filled = self._filled(name, labels)
         return sum(cell not in filled for cell in self._cells[name]), len(filled)
 
     def read(
         self, name: str, kind: Kind, otherwise: str = "", *, is_declared: bool = False
     ) -> tuple[ColumnType, pd.Series]:
         """A column of a training file. An error for one of its cells offers the fix `otherwise`."""
+        self._require_values(name)
         if kind in {"number", "date"}:
             return self._measures(name, kind, None, otherwise)
         labels = {cell: as_text(cell) for cell in self._filled(name)}
@@ -150,13 +163,19 @@ class Columns:
                 labels[cell] = twin
                 self._note(name, f"{quote(label)} is read as {quote(twin)}.")
         if "NA" not in labels and "NA" in self._cells[name] and "NA" not in self._request.na:
-            self._note(name, "'NA' is read as missing. If it is a label, give --not-na NA.")
+            self._note(
+                name, f"'NA' is read as missing. If it is a label, give {option('not_na')} NA."
+            )
         return ColumnType(kind), self._series(name, labels, object)
 
     def read_as(self, name: str, trained: ColumnType) -> pd.Series:
         """A column of new rows, to go with one that was read as `trained`."""
+        self._require_values(name)
+        if 2 * (n_empty := self.count(name, trained.labels)[0]) > len(self._index):
+            self._note(name, f"{n_empty:,} of {len(self._index):,} cells are empty. {_WORSE}")
         if trained.kind in {"number", "date"}:
-            return self._measures(name, trained.kind, trained, "")[1]
+            values = self._measures(name, trained.kind, trained, "")[1]
+            return self.without_codes(values, trained.span) if trained.span else values
         known, alike = set(trained.labels), defaultdict(list)
         for label in trained.labels:
             alike[label_key(label)].append(label)
@@ -173,15 +192,43 @@ class Columns:
             self._note(name, f"labels such as {quote(unseen[0])} are new: {len(unseen):,}.")
         return self._series(name, labels, object)
 
+    def without_codes(self, values: pd.Series, span: Sequence[float] = ()) -> pd.Series:
+        """Numbers with gaps for codes such as -9999, far from the rest or from a trained `span`."""
+        kept = set(map(text.as_code, self._request.not_na))
+        codes = [code for code in numbers.far_codes(values, span) if code not in kept]
+        for code in map(as_text, codes):
+            sentence = f"{code} is far from the other values, and is read as missing."
+            self._codes[f"{sentence} If it is a value, give {option('not_na')}={code}."][
+                values.name
+            ] = None
+        return values.mask(values.isin(codes)) if codes else values
+
+    def take_infinities(self, name: str) -> pd.Series:
+        """A column's infinite values, and NaN for its others. Those cells then count as empty."""
+        found = {c: float(c) for c in self._filled(name) if _INFINITE.fullmatch(as_text(c))}
+        values = self._series(name, found, float)
+        self._cells[name] = ["" if cell in found else cell for cell in self._cells[name]]
+        return values
+
+    def forget_codes(self, name: str) -> None:
+        """Withdraw the notes on a column that has turned out to hold no measurements."""
+        for names in self._codes.values():
+            names.pop(name, None)
+
+    def _require_values(self, name: str) -> None:
+        if text.UNSAVED in self._cells[name]:
+            fault = "was saved without its value. Open the workbook in a spreadsheet, and save it"
+            self._refuse(name, text.UNSAVED, fault)
+
     def _filled(self, name: str, labels: Collection[str] | None = None) -> dict[Cell, None]:
         """The distinct cells that are not missing, in order; `labels` is for new rows."""
         cells = dict.fromkeys(self._cells[name])
         # Parquet has a null of its own, so its "NA" is a label.
-        usual = {""} if self._grid.format == "parquet" and labels is None else MISSING
-        marked = find_marks(cells, self._request.na)
+        usual = {""} if self._grid.format == "parquet" and labels is None else text.MISSING
+        marked = text.find_marks(cells, self._request.na)
         self._matched.update(marked.values())
         for cell in usual.difference(self._request.not_na, labels or ()).union(marked, [""]):
-            if cell in ERRORS and cell in cells:
+            if cell in text.ERRORS and cell in cells:
                 self._note(name, "a spreadsheet's error cells are read as missing.")
             cells.pop(cell, None)
         return cells
@@ -190,11 +237,14 @@ class Columns:
         self, name: str, kind: Kind, trained: ColumnType | None, otherwise: str
     ) -> tuple[ColumnType, pd.Series]:
         filled = self._filled(name)
-        cells = [cell for cell in filled if not is_gap(cell)]
+        is_missing = is_gap if kind == "number" else dates.is_no_date
+        cells = [cell for cell in filled if not is_missing(cell)]
         column, values = (self._numbers if kind == "number" else self._dates)(name, cells, trained)
-        gaps = [as_text(cell) for cell in filled if is_gap(cell)]
-        if dashes := [gap for gap in gaps if gap in DASHES and _is_currency(column.unit)]:
-            self._refuse(name, dashes[0], f"may be 0 or missing. Write 0, or give --na={dashes[0]}")
+        gaps = [as_text(cell) for cell in filled if is_missing(cell)]
+        if dashes := [gap for gap in gaps if gap in text.DASHES and _is_currency(column.unit)]:
+            self._refuse(
+                name, dashes[0], f"may be 0 or missing. Write 0, or give {option('na')}={dashes[0]}"
+            )
         if gaps:
             self._note(name, f"{quote(gaps[0])} is read as missing.")
         if unread := [cell for cell, bad in zip(cells, pd.isna(values), strict=True) if bad]:
@@ -228,7 +278,7 @@ class Columns:
                 name,
                 second,
                 f"is not in the unit of {quote(as_text(first))}. Write the column in one unit or, "
-                "if it holds labels, give it to --categorical",
+                f"if it holds labels, give it to {option('categorical')}",
             )
         unit = next(iter(units), "")
         is_fraction = not any(abs(value) > 1 for value in values)
@@ -250,25 +300,28 @@ class Columns:
         if self._request.decimal_mark or not marked:
             return self._request.decimal_mark
         marks = numbers.decimal_marks(digits.values())
+        has_comma = any("," in as_text(cell) for cell in marked)
         if not marks:  # The cells of the rarer notation are then reported.
-            votes = Counter(numbers.decimal_marks([text]) for text in digits.values())
+            votes = Counter(numbers.decimal_marks([each]) for each in digits.values())
             return max(".,", key=votes.__getitem__)
         if len(marks) > 1:
-            marks = self._file_marks or (trained.decimal if trained else "")
-            if not any("," in as_text(cell) for cell in marked):
+            before = trained.decimal if trained else ""
+            # Training rows that never reached 1,000 say nothing about a comma.
+            is_small = trained and max(map(abs, trained.span), default=math.inf) < 1000
+            if has_comma and before == "." and (is_small or self._grid.separator == ";"):
+                before = ""
+            marks = self._file_marks or before
+            if not has_comma:
                 if marks != "," and numbers.hides_thousands(digits.values()):
-                    marks = trained.decimal if trained else ""
+                    marks = before
                 elif not marks and self._grid.separator != ";":
                     marks = "."
         if len(marks) != 1:
-            self._refuse(
-                name,
-                marked[0],
-                "may be in thousands or have decimals. Give --decimal '.' or --decimal ','",
-            )
+            fix = f"Give {option('decimal')} '.' or {option('decimal')} ','"
+            self._refuse(name, marked[0], f"may be in thousands or have decimals. {fix}")
         if marks == ",":
             self._note(name, "numbers are read as in 1.234,5: a comma marks the decimals.")
-        elif any("," in as_text(cell) for cell in marked):
+        elif has_comma:
             self._note(name, "numbers are read as in 1,234.5: a comma marks the thousands.")
         return marks
 
@@ -287,61 +340,65 @@ class Columns:
         self, name: str, cells: list[Cell], trained: ColumnType | None
     ) -> tuple[ColumnType, list[pd.Timestamp]]:
         texts = pd.Series(list(map(as_text, cells)), dtype=object)
-        stated = [
-            *self._request.date_format,
-            *filter(None, [trained.date_format if trained else ""]),
-        ]
-        for date_format in [*stated, dates.SERIAL, dates.MONTH_YEAR] if cells else ():
-            if (times := dates.by_format(texts, date_format)).notna().all():
-                self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}.")
-                return ColumnType("date", date_format), times.tolist()
-        hints = [*map(dates.order_of, stated), *([trained.order] if trained else [])]
-        readings = dates.readings(texts, hints)
-        order, *rivals = readings
-        times = readings[order]
+        column, times = self._parse_dates(name, texts, trained or ColumnType("date"))
         if times.hasnans or times.empty:
-            return ColumnType("date"), times.tolist()
-        for rival in rivals:
-            if len(unclear := texts[readings[rival] != times]):
+            return column, times.tolist()
+        if len(far := texts[~times.dt.year.between(1678, 2261)]):
+            self._refuse(name, far.iloc[0], "is not in the years 1678 to 2261. Correct it")
+        parts = [dates.fields(each) or {} for each in texts]
+        is_short = pd.Series([len(part.get("y", "")) == 2 for part in parts])
+        is_short |= "%y" in column.date_format
+        last_year = trained.last_year if trained else dates.last_year(name, times, is_short)
+        if not last_year:
+            fault = "may be in either of two centuries. Write the years with four digits"
+            self._refuse(name, texts[times.idxmax()], fault)
+        times = dates.until(times, is_short, last_year)
+        # A spreadsheet in another locale swaps day and month where it can, and leaves the rest.
+        is_text = np.array(["first" in part for part in parts])
+        if min(is_text.sum(), (~is_text).sum()) >= 3 and ((times.dt.day > 12) == is_text).all():
+            fault = "may have had its day and month swapped by a spreadsheet"
+            self._refuse(name, texts[~is_text].iloc[0], f"{fault}. Write the dates one way")
+        first = f", with the {dates.ORDERS[column.order]} first" if column.order else ""
+        if column.order or not re.match(r"\d{4}-\d\d-", texts[0]):
+            self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}{first}.")
+        return replace(column, last_year=last_year), times.tolist()
+
+    def _parse_dates(
+        self, name: str, texts: pd.Series, trained: ColumnType
+    ) -> tuple[ColumnType, pd.Series]:
+        """The times by a format that reads them all, or else by the one order that does."""
+        stated = [*self._request.date_format, *filter(None, [trained.date_format])]
+        likely = [*dates.likely_formats(name, texts), dates.SERIAL, dates.MONTH_YEAR]
+        for date_format in [*stated, *likely] if len(texts) else ():
+            if (times := dates.by_format(texts, date_format, self._grid.day_zero)).notna().all():
+                return ColumnType("date", date_format), times
+        readings = dates.readings(texts, [*map(dates.order_of, stated), trained.order])
+        order, *rivals = readings
+        for rival in () if readings[order].hasnans else rivals:
+            if len(unclear := texts[readings[rival] != readings[order]]):
                 one, other = (dates.format_of(unclear.iloc[0], o) for o in (order, rival))
                 self._refuse(
                     name,
                     unclear.iloc[0],
                     f"may have its {dates.ORDERS[order]} or its {dates.ORDERS[rival]} first. "
-                    f"Give --date-format {one!r} or --date-format {other!r}",
+                    f"Give {option('date_format')} {one!r} or {option('date_format')} {other!r}",
                 )
-        self._check_dates(name, texts, times)
-        first = f", with the {dates.ORDERS[order]} first" if order else ""
-        if order or not re.match(r"\d{4}-\d\d-", texts[0]):
-            self._note(name, f"{quote(texts[0])} is read as the date {times[0].date()}{first}.")
-        return ColumnType("date", order=order), times.tolist()
-
-    def _check_dates(self, name: str, texts: pd.Series, times: pd.Series) -> None:
-        parts = [dates.fields(text) or {} for text in texts]
-        years = times[[len(part["y"]) == 2 for part in parts]].dt.year
-        if years.max() - years.min() > 90:
-            fault = "may be in either of two centuries. Write the years with four digits"
-            self._refuse(name, texts[years.idxmax()], fault)
-        # A spreadsheet in another locale swaps day and month where it can, and leaves the rest.
-        is_text = np.array(["first" in part for part in parts])
-        if min(is_text.sum(), (~is_text).sum()) >= 3 and ((times.dt.day > 12) == is_text).all():
-            fault = (
-                "may have had its day and month swapped by a spreadsheet. Write the dates one way"
-            )
-            self._refuse(name, texts[~is_text].iloc[0], fault)
+        return ColumnType("date", order=order), readings[order]
 
     def _advice(self, name: str, kind: Kind, unread: list[Cell]) -> str:
         """The likeliest fix for the `unread` cells of a column."""
         first = as_text(unread[0])
         if kind == "date" and (len(unread) > _FEW_LEVELS or dates.fields(first)):
-            return "Write the dates one way and give it, such as --date-format '%d/%m/%y'"
+            return (
+                f"Write the dates one way and give it, such as {option('date_format')} '%d/%m/%y'"
+            )
         if kind == "number" and numbers.split(first):
-            return "Write the numbers one way, and check --decimal"
+            return f"Write the numbers one way, and check {option('decimal')}"
         if len(unread) > _FEW_LEVELS:
-            return "Write them as numbers, or give --date-format if they are dates"
-        gap = f"give --na {quote(first)} if it means missing"
+            return f"Write them as numbers, or give {option('date_format')} if they are dates"
+        gap = f"give {option('na')} {quote(first)} if it means missing"
         if self._cells[name].index(unread[0]) == len(self._index) - 1:
-            return f"Correct it, give --skip-footer 1 if that row is a total or a note, {gap}"
+            return f"Correct it, give {option('skip_footer')} 1 if that row is no data, {gap}"
         return f"Correct it, {gap}"
 
     def _series(self, name: str, values: dict, dtype: object) -> pd.Series:
@@ -355,6 +412,10 @@ class Columns:
     def _refuse(self, name: str, cell: Cell, fault: str) -> NoReturn:
         row = self._index[self._cells[name].index(cell)]
         raise TableError(f"{quote(as_text(cell))} in row {row} of column {quote(name)} {fault}.")
+
+
+def _sentences(notes: dict[str, dict[str, None]]) -> list[str]:
+    return [f"In {listed(list(names))}, {sentence}" for sentence, names in notes.items() if names]
 
 
 def _is_currency(unit: str) -> bool:

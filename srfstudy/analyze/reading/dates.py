@@ -1,16 +1,23 @@
 """Dates in their usual spellings. Each is rewritten year first, for pandas to parse."""
 
 import re
+from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
-from srfstudy.analyze.request import TableError, quote
+from srfstudy.analyze.reading.text import Cell, as_text, is_gap, words
+from srfstudy.analyze.request import TableError, option, quote
 
 ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 SERIAL = "serial"  # The format of a spreadsheet's count of days.
 MONTH_YEAR = "%b-%y"  # How a spreadsheet shows a month.
+LAST_YEAR = 2068  # The latest that C and Python read from two digits.
 
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datetime|day|timestamp)($|[\W_]))|[a-z]Date")
+_DATE_NAME = re.compile(r"^day$|(?<!\bto )\b(date|datetime|timestamp)\b")
+_MONTH_NAME = re.compile(r"month|period|date|^yyyymm$|^ym$")
+_BIRTH_NAME = re.compile(r"birth|\b(born|dob)\b")
+_NO_YEARS = {"0000", "0001", "2999", "9999"}
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), start=1) for n in (3, 4, 9)}
 _NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
@@ -44,9 +51,17 @@ def fields(text: str) -> dict[str, str] | None:
     return found and {name: part for name, part in found.groupdict().items() if part}
 
 
+def is_no_date(cell: Cell) -> bool:
+    """Whether a cell is a gap, or the date that a database writes for "never" or "not known"."""
+    return is_gap(cell) or (fields(as_text(cell)) or {}).get("y") in _NO_YEARS
+
+
 def likely_formats(name: str, texts: pd.Series) -> list[str]:
     """Formats with a second reading that the column's name or its distinct values rule out."""
-    formats = [SERIAL] if _DATE_NAME.search(name) else []
+    formats = [SERIAL] if _DATE_NAME.search(words(name)) else []
+    is_monthly = len(texts) > 12 or _MONTH_NAME.search(words(name))
+    if is_monthly and all(re.fullmatch(r"(19|20)\d{4}", text) for text in texts):
+        formats.append("%Y%m")
     if len(texts) > 2 and texts.iloc[0][:3].casefold() in _MONTHS:
         months = by_format(texts, MONTH_YEAR).dt.to_period("M")
         # May-16 may be a day, but not in a run of months.
@@ -60,16 +75,18 @@ def by_order(texts: pd.Series, order: str) -> pd.Series:
     return by_format(texts.map(lambda text: _year_first(text, order)), "mixed")
 
 
-def by_format(texts: pd.Series, date_format: str) -> pd.Series:
+def by_format(texts: pd.Series, date_format: str, day_zero: str = "1899-12-30") -> pd.Series:
     """Times in UTC, or NaT for what does not have the format."""
     if date_format == SERIAL:
         days = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
         days = days.where(days.between(20_000, 60_000))  # 1954 to 2064
-        return pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+        return pd.to_datetime(days, unit="D", origin=day_zero).dt.round("s").dt.as_unit("us")
     try:
         times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise TableError(f"--date-format {quote(date_format)} is not valid ({error}).") from None
+        raise TableError(
+            f"{option('date_format')} {quote(date_format)} is not valid ({error})."
+        ) from None
     return times.dt.tz_localize(None).dt.as_unit("us")
 
 
@@ -93,6 +110,38 @@ def readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
     return times
 
 
+def last_year(name: str, times: pd.Series, is_short: pd.Series) -> int | None:
+    """The end of the century that a column's two-digit years lie in; None if that is unclear."""
+    now = pd.Timestamp.now().year
+    if _BIRTH_NAME.search(words(name)):
+        return now
+    ahead, past = times.dt.year, until(times, is_short, now).dt.year
+    years = min(ahead, past, key=np.ptp)
+    is_toss_up = np.ptp(ahead) == np.ptp(past) and ahead[is_short].max() > now + 10
+    if is_short.any() and (is_toss_up or np.ptp(years[is_short]) > 90):
+        return None
+    middle = (years.min() + years.max()) // 2
+    return int(min(LAST_YEAR, middle + 50)) if is_short.any() or middle > 1950 else now
+
+
+def until(times: pd.Series, is_short: pd.Series, last_year: int) -> pd.Series:
+    """The times, with two-digit years in the century that ends in `last_year`."""
+    return times.mask(is_short & (times.dt.year > last_year), times - pd.DateOffset(years=100))
+
+
+def join(parts: Mapping[str, pd.Series]) -> pd.Series:
+    """Times from columns of a year and a quarter, ISO week, or month, day and hour; or NaT."""
+    month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
+    if "month" in parts and month.dtype == object:
+        month = month.str.casefold().map(_MONTHS)
+    frame = pd.DataFrame({"year": parts["year"], "month": month, "day": parts.get("day", 1)})
+    times = pd.to_datetime(frame.fillna(0), errors="coerce")
+    if "week" in parts:
+        days = 3 - (times.dt.weekday + 3) % 7 + 7 * (parts["week"] - 1)
+        times += pd.to_timedelta(days, "D")
+    return (times + pd.to_timedelta(parts.get("hour", 0), "h")).dt.as_unit("us")
+
+
 def order_of(date_format: str) -> str:
     """The order of day, month and year in a format such as %d/%m/%Y."""
     return "".join(re.findall("%([dmyY])", date_format)).lower()
@@ -114,7 +163,7 @@ def _year_first(text: str, order: str) -> str | None:
         parts |= dict(zip(order, (parts["first"], parts["second"], parts["y"]), strict=True))
     year, day = int(parts["y"]), int(parts.get("d", 1))
     if len(parts["y"]) < 4:
-        year += 1900 if year >= 69 else 2000  # As C's and Python's %y.
+        year += 1900 if year > LAST_YEAR % 100 else 2000
     if "name" in parts:
         month = _MONTHS[parts["name"].casefold()]
     else:

@@ -1,17 +1,21 @@
 """New rows, read as the training file was, from plain values that a saved model can hold."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import narwhals as nw
 import pandas as pd
 
-from srfstudy.analyze.reading.cells import find_column, to_cells
+from srfstudy.analyze.reading import dates
+from srfstudy.analyze.reading.cells import Grid, find_column, to_cells
 from srfstudy.analyze.reading.columns import Columns, ColumnType
-from srfstudy.analyze.reading.files import about, read_grid
+from srfstudy.analyze.reading.files import about, frame_cells, read_grid
 from srfstudy.analyze.reading.rows import check_weights
-from srfstudy.analyze.request import Request, TableError
+from srfstudy.analyze.reading.text import name_key
+from srfstudy.analyze.request import SPELLING, Request, TableError, quote, spelling
 
 # The options that hold for all of a user's files. Each column keeps its own decimal mark.
 _KEPT = ("sep", "encoding", "na", "not_na", "date_format")
@@ -44,17 +48,10 @@ def describe(
     weights: dict[str, ColumnType],
 ) -> dict[str, Any]:
     """How a file was read, as JSON holds it. A later release may add keys, with defaults."""
-    options = {name: getattr(request, name) for name in _KEPT}
-    return {
-        "options": {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()},
-        **{
-            role: [
-                {"name": name, **asdict(column), "labels": list(column.labels)}
-                for name, column in columns.items()
-            ]
-            for role, columns in {"inputs": inputs, "time": time, "weights": weights}.items()
-        },
-    }
+    reading: dict[str, Any] = {"options": {name: getattr(request, name) for name in _KEPT}}
+    for role, columns in {"inputs": inputs, "time": time, "weights": weights}.items():
+        reading[role] = [{"name": name, **asdict(column)} for name, column in columns.items()]
+    return json.loads(json.dumps(reading))
 
 
 def read_new_rows(file: str | Path, reading: Mapping[str, Any], **options: Any) -> NewRows:
@@ -74,49 +71,64 @@ def read_new_rows(file: str | Path, reading: Mapping[str, Any], **options: Any) 
     TableError
         With the file's name, the cause and the fix, on one line.
     """
+    request, path, inputs = _request(reading, options), Path(file), reading["inputs"]
+    wanted = [name for c in inputs for name in c.get("parts", {}).values() or [c["name"]]]
+    labels = {label for column in inputs for label in column.get("labels", ())}
+    with about(quote(path.name)):
+        grid = read_grid(path, request, wanted, Request(**reading["options"]).separator)
+        return _read(to_cells(grid, request, wanted, labels), grid, request, reading)
+
+
+def read_frame(frame: Any, reading: Mapping[str, Any], **options: Any) -> NewRows:
+    """As `read_new_rows`, for a pandas or polars frame. Every row is data, numbered from 0."""
+    if not isinstance(frame, pd.DataFrame):
+        frame = nw.from_native(frame, eager_only=True).to_pandas()
+    with about("The frame"):
+        cells = pd.DataFrame(frame_cells(frame), dtype=object)
+        if cells.empty:
+            raise TableError("it is empty.")
+        return _read(cells, Grid("frame"), _request(reading, options), reading)
+
+
+def requested_rows(request: Request, reading: Mapping[str, Any]) -> NewRows:
+    """The rows of ``request.predict``, with messages that name the options for that file."""
+    own = {"sheet": request.predict_sheet, "skip_rows": request.predict_skip_rows}
+    spell = SPELLING.get()
+    with spelling(lambda name: spell(f"predict_{name}" if name in own else name)):
+        return read_new_rows(request.predict, reading, **own)
+
+
+def _request(reading: Mapping[str, Any], options: Mapping[str, Any]) -> Request:
     trained = Request(**reading["options"])
     given = Request(**{name: value for name, value in options.items() if value})
-    request = replace(
+    return replace(
         given,
         encoding=options.get("encoding") or trained.encoding,
         na=[*given.na, *trained.na],
         not_na=[*given.not_na, *trained.not_na],
         date_format=given.date_format or trained.date_format,
     )
-    wanted = [column["name"] for column in reading["inputs"]]
-    labels = {label for column in reading["inputs"] for label in column.get("labels", ())}
-    path = Path(file)
-    with about(path):
-        grid = read_grid(path, request, wanted, trained.separator)
-        cells = to_cells(grid, request, wanted, labels)
-        names, reader = list(cells), Columns(cells, grid, request)
-
-        def read(name: str, **column: Any) -> pd.Series:
-            found = find_column(name, names, "to predict from")
-            return reader.read_as(found, ColumnType(**column)).rename(name)
-
-        def optional(role: str) -> pd.Series | None:
-            folded = {name.casefold() for name in names}
-            return next((read(**c) for c in reading[role] if c["name"].casefold() in folded), None)
-
-        X = pd.DataFrame({column["name"]: read(**column) for column in reading["inputs"]})
-        weights = optional("weights")
-        if weights is not None:
-            check_weights(weights)
-        return NewRows(X, optional("time"), weights, reader.notes)
 
 
-def requested_rows(request: Request, reading: Mapping[str, Any]) -> NewRows:
-    """The rows of ``request.predict``, with errors that name the options for that file."""
-    try:
-        rows = read_new_rows(
-            request.predict,
-            reading,
-            sheet=request.predict_sheet,
-            skip_rows=request.predict_skip_rows,
-        )
-    except TableError as error:
-        message = str(error).replace("--skip-rows", "--predict-skip-rows")
-        message = message.replace(" or --skip-footer for a footer", "")
-        raise TableError(message.replace("--sheet", "--predict-sheet")) from error
-    return replace(rows, notes=[note.replace("--sheet", "--predict-sheet") for note in rows.notes])
+def _read(cells: pd.DataFrame, grid: Grid, request: Request, reading: Mapping[str, Any]) -> NewRows:
+    names, reader = list(cells), Columns(cells, grid, request)
+
+    def read(name: str, **fields: Any) -> pd.Series:
+        column, found = ColumnType(**fields), find_column(name, names, "to predict from")
+        if not column.parts:
+            return reader.read_as(found, column).rename(name)
+        parts = {
+            part: read(source, kind=reader.infer(find_column(source, names, "for the date")))
+            for part, source in column.parts.items()
+        }
+        return dates.join(parts).rename(name)
+
+    def optional(role: str) -> pd.Series | None:
+        keys = set(map(name_key, names))
+        return next((read(**c) for c in reading[role] if name_key(c["name"]) in keys), None)
+
+    X = pd.DataFrame({column["name"]: read(**column) for column in reading["inputs"]})
+    time, weights = optional("time"), optional("weights")
+    if weights is not None:
+        check_weights(weights)
+    return NewRows(X, time, weights, reader.notes + reader.decisions)

@@ -2,8 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+
+import numpy as np
+import pandas as pd
 
 from srfstudy.analyze.reading.text import Cell
 
@@ -12,11 +15,17 @@ CURRENCY = re.compile(
 )
 CLOCKS = {"h:mm", "h:mm:ss"}
 
-_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+# What loggers and surveys write for "no value", "refused" or "not asked".
+_CODES = [float(digit * n) for digit in "789" for n in range(3, 11)]
+_CODES += [float("9" * n + end) for n in range(2, 11) for end in ("7", "8", ".9", ".99", ".999")]
+_CODES += [99, 999.25, 9999.25]
+_CODES += [-9, *(-code for code in _CODES)]
+_NO_CODE = r"(?!\d{3,}E\d)"  # 2020E1 is a label.
+_PLAIN = re.compile(_NO_CODE + r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _DRESSED = re.compile(
-    rf"'?(?P<lead>[-+(]?) ?(?P<before>{CURRENCY.pattern})? ?(?P<inner>[-+(]?)"
+    rf"{_NO_CODE}'?(?P<lead>[-+(]?) ?(?P<before>{CURRENCY.pattern})? ?(?P<inner>[-+(]?)"
     r"(?P<digits>[.,]?\d([\d.,' ]*\d)?(\.(?!-))?([eE][-+]?\d+|[dD][-+]\d+)?)(?P<close>[-)]?) ?"
-    rf"(?P<after>{CURRENCY.pattern}|[%‰]|(°|[^\W\d_]|/){{1,8}}[23]?)?(?P<trail>[-)]?)"
+    rf"(?P<after>{CURRENCY.pattern}|[%‰]|(°|[^\W\d_]|/){{1,8}}((?<=[mnst])[23])?)?(?P<trail>[-)]?)"
 )
 _CLOCK = re.compile(
     r"(?P<minus>-(?!\d+ day))?((?P<days>-?\d+) days?,? \+?)?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
@@ -93,3 +102,22 @@ def hides_thousands(numbers: Iterable[Cell]) -> bool:
     texts = [digits for digits in numbers if isinstance(digits, str) and digits != "0"]
     is_padded = any("." in text and text.endswith("0") for text in texts)
     return is_padded and any("." not in text for text in texts)
+
+
+def far_codes(values: pd.Series, span: Sequence[float] = ()) -> list[float]:
+    """The codes that lie further from the other values, or from `span`, than those are wide.
+
+    One such as -999 is also far if no other value is negative.
+    """
+    distinct = np.unique(values.dropna())
+    is_code = np.isin(distinct, _CODES)
+    others = np.array(span) if span else distinct[~is_code]
+    if not is_code.any() or len(others) < 2:
+        return []
+    low, high = others.min(), others.max()
+    codes = distinct[is_code]
+    is_far = (codes < 2 * low - high) | (codes > 2 * high - low)
+    # Among prices of 199 and 349, 999 is one too.
+    if not span and np.mean([f"{value:.15g}".endswith("9") for value in others]) > 0.5:
+        is_far &= codes < 0
+    return codes[is_far | (codes <= -99) & (low >= 0)].tolist()

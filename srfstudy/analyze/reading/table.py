@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy._numerics.groups import equal_rows
-from srfstudy.analyze.reading import demonstration, inspection
-from srfstudy.analyze.reading.cells import find_column, to_cells
-from srfstudy.analyze.reading.columns import Columns, ColumnType, Kind
-from srfstudy.analyze.reading.files import Grid, about, read_grid
+from srfstudy._numerics.rows import label_codes, units_of
+from srfstudy.analyze.reading import dates, demonstration, inspection, roles
+from srfstudy.analyze.reading.cells import Grid, check_size, find_column, to_cells
+from srfstudy.analyze.reading.columns import Columns, ColumnType
+from srfstudy.analyze.reading.files import about, read_grid
 from srfstudy.analyze.reading.new_rows import describe
-from srfstudy.analyze.reading.rows import choose_rows, fold_groups, label_codes, usable_rows
+from srfstudy.analyze.reading.rows import choose_rows, fold_groups
 from srfstudy.analyze.reading.text import as_code, as_text
-from srfstudy.analyze.request import Request, TableError, quote
+from srfstudy.analyze.request import Request, TableError, option, quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +27,10 @@ class UserTable:
     name : str
         The file's name, without its folder.
     n_rows : int
-        The data rows in the file; `X` may have fewer.
+        The data rows in the file.
     X : DataFrame
-        Floats, times and labels, with gaps, indexed by the rows' numbers in the file.
+        Floats, times and labels, with gaps, indexed by the rows' numbers in the file. A table of
+        frequencies has a row for each case, so its numbers repeat.
     y : Series
         Floats, or labels for classification.
     groups : ndarray of int
@@ -39,17 +40,21 @@ class UserTable:
     columns : DataFrame
         A row for each column of the file: column, type, missing, distinct, use.
     notes : list of str
-        What was left out or looks suspect, a sentence each.
+        What was assumed, was left out or looks suspect, a sentence each.
+    decisions : list of str
+        The notes on what was recognised unasked, each with the option that undoes it.
     sites : ndarray of int
-        Equal for rows with the same inputs, row identifiers aside.
+        Equal for rows with the same inputs.
+    group : str
+        The column of groups, given or recognised; or empty.
     group_labels : ndarray of int or None
-        Equal for rows with the same value of ``--group``.
+        Equal for rows with the same value in that column.
     time, weights : Series or None
-        The column of ``--time``, and that of ``--weight`` or ``--exposure``, for the rows of `X`.
-    identifiers : list of str
-        The columns that look like identifiers and repeat, if there is no ``--group``.
+        The time of a series, given or recognised, and the weights or the exposure.
     failed : DataFrame
-        With ``--sensitivity``, the inputs of the rows that have no target.
+        With ``--sensitivity``, the inputs of the rows that have no finite target.
+    failed_y : Series
+        Their targets: NaN or infinite.
     reading : dict
         How the file was read, in plain values, for `read_new_rows`.
     """
@@ -62,13 +67,16 @@ class UserTable:
     types: dict[str, ColumnType]
     columns: pd.DataFrame
     notes: list[str]
+    decisions: list[str]
     sites: Vector
+    group: str
     group_labels: Vector | None
     time: pd.Series | None
     weights: pd.Series | None
-    identifiers: list[str]
     failed: pd.DataFrame
+    failed_y: pd.Series
     reading: dict[str, Any]
+    identifiers: tuple[str, ...] = ()
 
     @property
     def is_classification(self) -> bool:
@@ -98,154 +106,205 @@ def load_table(request: Request) -> UserTable:
         grid = Grid()
         grid.extend((i, [*row]) for i, row in enumerate(demonstration.demonstration_rows(), 1))
         request = replace(request, target=request.target or demonstration.TARGET)
-        return _prepare("Made-up house sales", grid, request)
+        return _Draft(grid, request).finish("Made-up house sales")
     path = Path(request.file)
-    with about(path):
-        return _prepare(path.name, read_grid(path, request, [request.target]), request)
+    with about(quote(path.name)):
+        return _Draft(read_grid(path, request, [request.target]), request).finish(path.name)
 
 
-def _prepare(name: str, grid: Grid, request: Request) -> UserTable:
-    cells = to_cells(grid, request, [request.target])
-    names, reader = list(cells), Columns(cells, grid, request)
-    target = find_column(request.target, names, "for --target")
-    group, time, weight, exposure = (
-        getattr(request, option) and find_column(getattr(request, option), names, f"for --{option}")
-        for option in ("group", "time", "weight", "exposure")
-    )
-    weight = weight or exposure
-    uses = {find_column(column, names, "for --drop"): "left out: --drop" for column in request.drop}
-    categorical = {find_column(c, names, "for --categorical") for c in request.categorical}
-    if target in {*uses, group, time, weight}:
-        raise TableError(f"{quote(target)} is the target, so no other option can name it.")
-    uses |= {group: "groups"} if group else {}
-    uses |= {weight: "exposure" if exposure else "weights"} if weight else {}
+class _Draft:
+    """A table while its columns get their roles: by the options first, and then by their looks."""
 
-    wanted = [column for column in names if column not in uses]
-    types, frame = _read_columns(reader, wanted, target, categorical, request)
-    time_type, times = _read_role(reader, time, ("number", "date"))
-    weight_type, weights = _read_role(reader, weight, ("number",))
-    labels = reader.read(group, "category", is_declared=True)[1] if group else None
-    usable, notes = usable_rows(frame[target], times, weights, request)
-    rows, row_notes = choose_rows(usable, request)
-    notes += row_notes
-    y, inputs = frame.loc[rows, target], frame.drop(columns=target)
-    for column, chosen in inputs.loc[rows].items():
-        is_text = types[column].kind == "category" and column not in categorical
-        if chosen.nunique(dropna=False) == 1:
-            uses[column] = "left out: " + ("constant" if inputs[column].count() else "empty")
-        elif is_text and inspection.is_free_text(chosen):
-            uses[column] = "left out: an identifier or free text"
-            notes.append(f"{quote(column)} looks like an identifier or free text, and is left out.")
-    X = inputs.loc[rows, [column for column in inputs if column not in uses]]
-    if X.columns.empty:
-        reasons = "; ".join(f"{quote(column)} is {use}" for column, use in list(uses.items())[:3])
-        raise TableError(f"no input column is left ({reasons or 'it has one column: see --sep'}).")
-    if request.sensitivity:
-        inspection.check_simulator_runs(X, y)
-
-    counters = [c for c in X if types[c].kind == "number" and inspection.is_row_number(inputs[c])]
-    counters = [column for column in counters if column != time]
-    notes += [
-        f"{quote(column)} looks like a row identifier. It is used; give --drop to leave it out."
-        for column in counters
-    ]
-    candidates = [] if group or request.sensitivity else [c for c in inputs if c != time]
-    identifiers = [c for c in candidates if inspection.is_repeated_identifier(inputs[c])]
-    notes += [
-        f"{quote(column)} looks like an identifier, and its values repeat. If equal values mark "
-        "related rows, give it to --group: the scores may be too good without it."
-        for column in identifiers
-    ]
-    notes += inspection.number_notes(frame[[*X, target]])
-    notes += inspection.label_notes(frame.loc[rows, [*X, target]], categorical | {target})
-    # Copies of a row often differ in their identifier alone.
-    compared = X.drop(columns=counters) if len(counters) < X.shape[1] else X
-    groups, group_notes = fold_groups(compared, None if labels is None else labels[rows])
-    if labels is not None and (n_labels := labels[rows].nunique()) > groups.max() + 1:
-        notes.append(f"{quote(group)} has {n_labels:,} groups, and duplicate rows link some.")
-    counts = [
-        (frame[column].isna().sum(), frame[column].nunique())
-        if column in frame
-        else reader.count(column)
-        for column in names
-    ]
-    columns = pd.DataFrame(
-        {
-            "column": names,
-            "type": [types[column].kind if column in types else "not read" for column in names],
-            "missing": [missing for missing, _ in counts],
-            "distinct": [distinct for _, distinct in counts],
-            "use": [{**uses, target: "target"}.get(column, "input") for column in names],
-        }
-    )
-    notes += [f"--na {quote(mark)} matches no cell." for mark in reader.idle_marks]
-    types = {
-        column: replace(types[column], labels=sorted(values.dropna().unique()))
-        if values.dtype == object
-        else types[column]
-        for column, values in X.items()
-    }
-    return UserTable(
-        name=name,
-        n_rows=len(cells),
-        X=X,
-        y=y,
-        groups=groups,
-        types=types,
-        columns=columns,
-        notes=reader.notes + notes + group_notes,
-        sites=equal_rows(compared),
-        group_labels=None if labels is None else label_codes(labels[rows]),
-        time=None if times is None else times[rows],
-        weights=None if weights is None else weights[rows],
-        identifiers=identifiers,
-        failed=inputs.loc[frame[target].isna() & request.sensitivity, list(X)],
-        reading=describe(request, types, time_type, weight_type),
-    )
-
-
-def _read_role(
-    reader: Columns, name: str, kinds: tuple[Kind, ...]
-) -> tuple[dict[str, ColumnType], pd.Series | None]:
-    """The type and the values of the time or the weight, if an option names one."""
-    if not name:
-        return {}, None
-    kind = reader.infer(name, is_quantity="date" not in kinds)
-    column, values = reader.read(name, kind if kind in kinds else "number")
-    return {name: column}, values
-
-
-def _read_columns(
-    reader: Columns, names: list[str], target: str, categorical: set[str], request: Request
-) -> tuple[dict[str, ColumnType], pd.DataFrame]:
-    types, values = {}, {}
-    for name in names:
-        if name == target:
-            types[name], values[name] = _read_target(reader, name, name in categorical, request)
-        elif name in categorical:
-            types[name], values[name] = reader.read(name, "category", is_declared=True)
-        else:
-            otherwise = f", or give --categorical or --drop with {quote(name)}"
-            types[name], values[name] = reader.read(name, reader.infer(name), otherwise)
-    frame = pd.DataFrame(values)
-    inspection.refuse_totals(frame)
-    if request.task == "auto" and all(column.kind == "category" for column in types.values()):
-        raise TableError(
-            "every column is text. Check --sep and --skip-rows or, if it is a table of "
-            "categories, give --task classification."
+    def __init__(self, grid: Grid, request: Request) -> None:
+        cells = to_cells(grid, request, [request.target])
+        self.request, self.names, self.reader = request, list(cells), Columns(cells, grid, request)
+        self.target = self._find(request.target, "target")
+        self.group, self.time, self.weight, exposure = (
+            getattr(request, role) and self._find(getattr(request, role), role)
+            for role in ("group", "time", "weight", "exposure")
         )
-    return types, frame
+        drop, self.categorical, self.keep = (
+            {self._find(name, role) for name in getattr(request, role)}
+            for role in ("drop", "categorical", "keep")
+        )
+        self.weight = self.weight or exposure
+        special = {self.group, self.time, self.weight}
+        if self.target in drop | special:
+            raise TableError(f"{quote(self.target)} is the target, so no other option can name it.")
+        self.uses = {name: f"left out: {option('drop')}" for name in self.names if name in drop}
+        self.uses |= {self.group: "groups", self.weight: "exposure" if exposure else "weights"}
+        self.uses.pop("", None)
+        self.infinities = pd.Series(dtype=float)
+        self.notes: list[str] = []
+        self.decisions: list[str] = []
+        self.types: dict[str, ColumnType] = {}
+        if request.sensitivity:
+            self.infinities = self.reader.take_infinities(self.target)
+        wanted = [name for name in self.names if name not in drop - special]
+        self.whole = self.frame = pd.DataFrame({name: self._read(name) for name in wanted})
+        inspection.refuse_totals(self.whole)
 
+    @property
+    def X(self) -> pd.DataFrame:
+        return self.frame.drop(columns=[self.target, *self.uses], errors="ignore")
 
-def _read_target(
-    reader: Columns, name: str, is_declared: bool, request: Request
-) -> tuple[ColumnType, pd.Series]:
-    kind = "number" if request.task == "regression" else reader.infer(name, is_quantity=True)
-    if request.task == "classification" and kind == "number":  # 1 and 1.00 are one class.
-        column, labels = reader.read(name, "category", is_declared=is_declared)
-        return column, labels.map(lambda label: as_text(as_code(label)), "ignore").astype(object)
-    if kind == "date" and request.task != "classification":
-        raise TableError(f"the target {quote(name)} holds dates, not numbers or labels.")
-    otherwise = ", or give --task classification for labels"
-    kind = "category" if kind == "date" else kind
-    return reader.read(name, kind, otherwise, is_declared=is_declared)
+    def finish(self, file_name: str) -> UserTable:
+        if self.time:
+            self._join_date()
+        are_cases = self._expand_frequencies()
+        self._choose_rows()
+        if not (self.group or self.time or are_cases or self.request.sensitivity):
+            self._recognise_group_or_series()
+        self._leave_out_identifiers()
+        X, y, labels = self.X, self.frame[self.target], self.frame.get(self.group)
+        if X.columns.empty:
+            reasons = "; ".join(f"{quote(name)} is {use}" for name, use in [*self.uses.items()][:3])
+            reasons = reasons or f"it has one column: see {option('sep')}"
+            raise TableError(f"no input column is left ({reasons}).")
+        if self.request.sensitivity:
+            inspection.check_simulator_runs(X, y)
+
+        groups, notes = fold_groups(X, labels, are_cases=are_cases)
+        notes += inspection.doubts(self.frame[[*X, self.target]], self.categorical | {self.target})
+        decisions = self.reader.decisions + self.decisions
+        types = {name: self._described(values) for name, values in X.items()}
+        time, weights = ({n: self.types[n]} if n else {} for n in (self.time, self.weight))
+        columns = self._columns()
+        notes += [f"{option('na')} {quote(m)} matches no cell." for m in self.reader.idle_marks]
+        has_failed = self.whole[self.target].isna() & self.request.sensitivity
+        return UserTable(
+            name=file_name,
+            n_rows=len(self.whole),
+            X=X,
+            y=y,
+            groups=groups,
+            types=types,
+            columns=columns,
+            notes=self.reader.notes + decisions + self.notes + notes,
+            decisions=decisions,
+            sites=units_of(X),
+            group=self.group,
+            group_labels=None if labels is None else label_codes(labels),
+            time=self.frame.get(self.time),
+            weights=self.frame.get(self.weight),
+            failed=self.whole.loc[has_failed, list(X)],
+            failed_y=self.infinities.reindex(self.whole.index[has_failed]),
+            reading=describe(self.request, types, time, weights),
+        )
+
+    def _find(self, name: str, role: str) -> str:
+        return find_column(name, self.names, f"for {option(role)}")
+
+    def _read(self, name: str) -> pd.Series:
+        if name == self.target:
+            return self._read_target(name)
+        is_declared = name == self.group or name in self.categorical
+        kind = "category" if is_declared else self.reader.infer(name, is_quantity=name in self.keep)
+        kind = "number" if name == self.weight else kind
+        otherwise = f", or give {option('categorical')} or {option('drop')} with {quote(name)}"
+        self.types[name], values = self.reader.read(name, kind, otherwise, is_declared=is_declared)
+        is_measured = kind == "number" and name not in {self.weight, self.time}
+        return self.reader.without_codes(values) if is_measured else values
+
+    def _read_target(self, name: str) -> pd.Series:
+        task = self.request.task
+        found = "number" if task == "regression" else self.reader.infer(name, is_quantity=True)
+        if found == "date" and task == "auto":
+            raise TableError(f"the target {quote(name)} holds dates, not numbers or labels.")
+        kind = "category" if task == "classification" and found != "boolean" else found
+        otherwise = f", or give {option('task')} classification for labels"
+        self.types[name], values = self.reader.read(
+            name, kind, otherwise, is_declared=name in self.categorical
+        )
+        if found == "number" != kind:  # 1 and 1.00 are one class.
+            return values.map(lambda label: as_text(as_code(label)), "ignore").astype(object)
+        return self.reader.without_codes(values) if kind == "number" else values
+
+    def _decide(self, name: str, finding: str, otherwise: str = "To use it as an input") -> None:
+        self.decisions.append(f"{quote(name)} {finding}. {otherwise}, give it to {option('keep')}.")
+
+    def _join_date(self) -> None:
+        """Make the time a whole date if it is a part of one, as a month is beside a year."""
+        parts = roles.date_parts(self.frame.drop(columns=self.target))
+        if self.time in parts.values():
+            *others, self.time = parts.values()
+            times = dates.join({part: self.frame[name] for part, name in parts.items()})
+            self.frame = self.frame.assign(**{self.time: times})
+            self.types[self.time] = ColumnType("date", parts=parts)
+            self.uses |= dict.fromkeys(others, f"part of the date in {quote(self.time)}")
+            self.notes.append(f"{inspection.listed([*parts.values()])} together make the date.")
+        if self.frame[self.time].dtype == object:
+            raise TableError(
+                f"{option('time')} needs dates or numbers, and {quote(self.time)} holds labels. "
+                f"If they are dates, give {option('date_format')}."
+            )
+
+    def _expand_frequencies(self) -> bool:
+        """Give a table of frequencies a row for each case, and say whether it was one."""
+        name = self.weight or roles.named_frequency(self.X)
+        if not name or name in self.keep or self.request.exposure or self.request.sensitivity:
+            return False
+        others, y = self.frame.drop(columns=[self.target, name]), self.frame[self.target]
+        counts = self.reader.read(name, self.types[name].kind)[1]  # A count of 99 is no code.
+        if not roles.are_frequencies(counts, others, y):
+            return False
+        check_size(n_rows=counts.sum(), n_cells=counts.sum() * others.shape[1])
+        self.reader.forget_codes(name)
+        self.whole = self.whole.assign(**{name: counts})
+        self.uses |= {c: "left out: an identifier" for c in others if others[c].is_unique}
+        self.frame = self.frame.loc[counts.index.repeat(counts.astype(int))]
+        self.uses[name], self.weight = "frequencies", ""
+        finding = f"counts cases, so the table is read as {len(self.frame):,} rows, one a case"
+        self._decide(name, finding, "To read each row once")
+        return True
+
+    def _choose_rows(self) -> None:
+        """Leave out the rows that cannot be used, and then the columns that do not vary."""
+        time, weights = self.frame.get(self.time), self.frame.get(self.weight)
+        is_used, notes = choose_rows(self.frame[self.target], time, weights, self.request)
+        self.frame, self.notes = self.frame[is_used], self.notes + notes
+        for name, values in self.X.items():
+            if values.nunique(dropna=False) == 1:
+                self.uses[name] = "left out: " + ("constant" if values.count() else "empty")
+
+    def _recognise_group_or_series(self) -> None:
+        X = self.X
+        group = roles.find_group(X, self.keep)
+        if not group or roles.is_long_panel(X[group]):
+            self.time = roles.find_time(X, self.frame[self.target], self.keep | self.categorical)
+        if self.time:
+            self._join_date()
+            finding = "makes the table a series, so forecasts are scored, forward in it"
+            self._decide(self.time, finding, "To score rows held out at random")
+        elif group:
+            self.group, self.uses[group] = group, "groups"
+            self.reader.forget_codes(group)
+            self.frame = self.frame.assign(**{group: self._read(group)[X.index]})
+            self._decide(group, "looks like an identifier that repeats, and is taken as the group")
+
+    def _leave_out_identifiers(self) -> None:
+        X, spared = self.X, {self.time, *self.keep, *self.categorical}
+        # A simulator's design, or the only input, may well count the rows.
+        y = None if self.request.sensitivity or X.shape[1] == 1 else self.frame[self.target]
+        for name, values in X.items():
+            if name not in spared and roles.is_row_identifier(values, y):
+                self.uses[name] = "left out: an identifier or free text"
+                self._decide(name, "looks like an identifier or free text, and is left out")
+
+    def _described(self, values: pd.Series) -> ColumnType:
+        """A column's type, with what new rows are compared to."""
+        column = self.types[str(values.name)]
+        if values.dtype == float:
+            return replace(column, span=[float(values.min()), float(values.max())])
+        labels = sorted(values.dropna().unique()) if values.dtype == object else []
+        return replace(column, labels=labels)
+
+    def _columns(self) -> pd.DataFrame:
+        rows, uses = [], self.uses | {self.target: "target"}
+        for name in self.names:
+            if (values := self.whole.get(name)) is None:
+                facts = ["not read", *self.reader.count(name)]
+            else:
+                facts = [self.types[name].kind, values.isna().sum(), values.nunique()]
+            rows.append([name, *facts, uses.get(name, "input")])
+        return pd.DataFrame(rows, columns=["column", "type", "missing", "distinct", "use"])

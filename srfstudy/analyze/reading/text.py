@@ -4,11 +4,22 @@ import datetime
 import math
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
+import pandas as pd
+
 Cell = str | float
 
+UNSAVED = "=formula"  # Stands for a formula that was saved without its value.
+ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+# Not "None" or "na", which are labels as often as gaps.
+MISSING = {"", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", *ERRORS}
+DASHES = {"-", "--", "---", "\u2013", "\u2014"}
+# Not "none" or "nil", which may be 0.
+_GAPS = {mark.casefold() for mark in MISSING} | DASHES
+_GAPS |= {".", "..", "n.a.", "n.a", "\\n", "missing", "unknown"}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 _SIMPLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*|,(?!\d{3}$)\d+)?(e[-+]?\d+)?")
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -34,7 +45,9 @@ def tidy(text: str) -> str:
 
 
 def to_cell(value: Any) -> Cell:
-    """A value of a workbook or a Parquet file. Dates and whole numbers have one reading as text."""
+    """A value of a workbook or a data frame. Dates and whole numbers have one reading as text."""
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else "" if math.isnan(value) else str(value)
     if isinstance(value, datetime.timedelta):
@@ -45,7 +58,7 @@ def to_cell(value: Any) -> Cell:
         )
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    return "" if value is None else tidy(str(value))
+    return tidy(str(value.start_time if isinstance(value, pd.Period) else value))
 
 
 def as_text(cell: Cell) -> str:
@@ -62,6 +75,16 @@ def as_code(cell: Cell) -> Cell:
     return cell
 
 
+def name_key(name: str) -> str:
+    """What the spellings of a column's name share. NumPy puts "# " before the first."""
+    return tidy(name).casefold().removeprefix("# ")
+
+
+def words(name: str) -> str:
+    """A column's name as words in lower case: PatientID and patient_id give "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
 def label_key(label: str) -> Cell:
     """What the spellings of one label share, whatever their case, width or final stop."""
     folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
@@ -71,3 +94,16 @@ def label_key(label: str) -> Cell:
 def is_truth(cell: Cell) -> bool:
     """Whether a cell is true, false, yes or no."""
     return isinstance(cell, str) and cell.casefold() in _TRUTH
+
+
+def is_gap(cell: Cell) -> bool:
+    """Whether a cell can only mean a gap, if it stands among numbers or dates."""
+    return isinstance(cell, str) and cell.casefold() in _GAPS
+
+
+def find_marks(cells: Collection[Cell], marks: Iterable[str]) -> dict[Cell, str]:
+    """The cells that one of a user's `marks` stands for, each with its mark."""
+    codes = {as_code(tidy(mark)): mark for mark in marks}
+    return (
+        {cell: codes[code] for cell in cells if (code := as_code(cell)) in codes} if codes else {}
+    )

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from srfstudy.analyze.reading import dates, files, numbers
+from srfstudy.analyze.reading import cells as limits
+from srfstudy.analyze.reading import dates, numbers
 from srfstudy.analyze.reading.new_rows import read_new_rows
 from srfstudy.analyze.reading.table import load_table
 from srfstudy.analyze.request import Request, TableError
@@ -166,7 +167,7 @@ def test_two_readings_name_the_option(train, predict, suffix, cells, message, op
         ([*map(str, range(20)), "<0.1"], "'<0.1' in row 22"),
         (["13/01/2024", "01/14/2024"], "is not a date"),
         (["2024-02-30", "2024-02-01"], "'2024-02-30' in row 2"),
-        (["13/01/68", "13/01/69"], "two centuries"),
+        (["13/01/60", "13/01/65"], "two centuries"),
         ([f"2024-0{i}-01" for i in "123"] + [f"2{i}/01/2024" for i in "123"], "swapped"),
     ],
 )
@@ -187,7 +188,7 @@ def test_another_column_settles_the_decimal_mark(tmp_path):
 @FORMATS
 def test_a_missing_code_matches_by_value(train, predict, suffix):
     cells = [-999.0, 19.5, 10.0, 8.5]
-    assert "give --na -999." in " ".join(train(cells, suffix).notes)
+    assert "give --not-na=-999." in " ".join(train(cells, suffix).notes)
     table = train(cells, suffix, na=["-999", "-1"])
     assert table.columns["missing"][0] == table.X["c"].isna().sum() == 6
     assert [note for note in table.notes if "--na" in note] == ["--na '-1' matches no cell."]
@@ -281,17 +282,20 @@ def test_a_workbooks_percentages_go_with_those_of_text(tmp_path):
     assert read_new_rows(new, load(path).reading).X["x"].item() == 2.5
 
 
-@pytest.mark.parametrize("cell", ["ZZ100000", "XFD1048576", "E3"])
-def test_a_stray_cell_is_named(tmp_path, cell):
+@pytest.mark.parametrize(
+    ("cell", "named"),
+    [("ZZ100000", "cell ZZ1"), ("XFD1048576", "cell XFD"), ("E3", "3 .* column 5")],
+)
+def test_a_stray_cell_is_named(tmp_path, cell, named):
     book, sheet = workbook()
     sheet[cell] = "a note"
     book.save(path := tmp_path / "t.xlsx")
-    with pytest.raises(TableError, match=f"cell {cell}"):
+    with pytest.raises(TableError, match=named):
         load(path)
 
 
 def test_a_workbook_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     with zipfile.ZipFile(path := tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 200_000)
     with pytest.raises(TableError, match="limit of 100,000 bytes"):
@@ -300,7 +304,7 @@ def test_a_workbook_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("store_schema", [True, False])
 def test_parquet_that_unpacks_to_10_gb_is_refused(tmp_path, monkeypatch, store_schema):
-    monkeypatch.setattr(files, "MAX_BYTES", 5_000_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 5_000_000)
     text = pa.DictionaryArray.from_arrays(np.zeros(10_000, "int32"), ["a" * 1_000_000])
     table = pa.table({"c": text, "y": np.arange(10_000) % 7})
     parquet.write_table(table, path := tmp_path / "t.parquet", store_schema=store_schema)

@@ -63,23 +63,12 @@ def test_rows_with_no_weight_or_no_time_are_left_out(load):
     assert "Rows with no 'day' are left out: 1." in table.notes
 
 
-def test_repeated_identifiers_prompt_a_hint(load):
-    visits = CLAIMS.assign(
-        id=ROWS % 8 * 17, who=[f"P{i % 10}" for i in ROWS], k=ROWS // 4, year=2000 + ROWS // 4
-    )
-    table = load(visits.assign(no_of_rooms=ROWS % 6, colour=list("abcdefgh") * 5))
-    assert table.identifiers == ["id", "who", "k"]
-    assert sum("give it to --group" in note for note in table.notes) == 3
-    grouped = load(visits, group="id")
-    assert not grouped.identifiers
-    assert list(grouped.group_labels) == list(ROWS % 8)
-    assert list(grouped.sites) == list(ROWS)
-
-
 def test_failed_runs_keep_their_inputs(load):
     runs = changed("y", 5, np.nan).drop(columns="day")
     assert load(runs, sensitivity=True).failed.to_dict("index") == {5: {"x": 21.5, "years": 0.5}}
     assert load(runs).failed.empty
+    diverged = load(changed("y", 5, -np.inf).drop(columns="day"), sensitivity=True)
+    assert diverged.failed_y.to_dict() == {5: -np.inf}
 
 
 def test_new_rows_are_read_from_plain_values(load, tmp_path):

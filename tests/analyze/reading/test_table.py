@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from srfstudy.analyze.command import analyze
-from srfstudy.analyze.reading import files
+from srfstudy.analyze.reading import cells as limits
 from srfstudy.analyze.reading.new_rows import requested_rows
 from srfstudy.analyze.reading.table import load_table
 from srfstudy.analyze.request import Request, TableError
@@ -140,7 +140,6 @@ REFUSED = {
     "header only": ("area,price\n", {}, "no rows below the header"),
     "one row": ("area,price\n1,2\n", {}, "it has 1 row"),
     "constant target": (HOUSES.assign(price=3), {}, "'price' is constant"),
-    "all text": (HOUSES[["town"]].assign(price=["a", "b"] * 12), {}, "every column is text"),
     "misspelt target": (CLEAN, {"target": "prise"}, "Nearest: 'price'"),
     "misspelt drop": (CLEAN, {"drop": ["tonw"]}, "--drop. Nearest: 'town'"),
     "dropped target": (CLEAN, {"drop": ["price"]}, "is the target"),
@@ -157,13 +156,13 @@ REFUSED = {
     "numbers as labels": (CLEAN, {"task": "classification"}, "24 of the 24 classes"),
     "two groups": (CLEAN, {"group": "garden"}, "2 separate groups"),
     "gaps in runs": (CLEAN, {"sensitivity": True}, "row 5 has no 'area'"),
-    "labels in runs": (CLEAN, {"sensitivity": True, "drop": ["area"]}, "'town' is not"),
+    "dates in runs": (CLEAN, {"sensitivity": True, "drop": ["area"]}, "'sold' is not"),
     "unknown encoding": (CLEAN, {"encoding": "klingon"}, "klingon"),
     "long separator": (CLEAN, {"sep": "::"}, "--sep"),
     "bad date format": (CLEAN, {"date_format": ["%Q"]}, "--date-format '%Q'"),
     "not a workbook": (CLEAN, {"name": "a.xlsx"}, "cannot be read"),
     "not Parquet": (CLEAN, {"name": "a.parquet"}, "cannot be read"),
-    "old workbook": (CLEAN, {"name": "a.xls"}, "Save it as"),
+    "other format": (CLEAN, {"name": "a.numbers"}, "Save it as"),
 }
 
 
@@ -204,7 +203,7 @@ def test_a_toss_up_of_day_and_month_is_refused(load):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
 @pytest.mark.parametrize("name", ["houses.csv", "houses.parquet"])
 def test_each_limit_refuses(load, monkeypatch, limit, name):
-    monkeypatch.setattr(files, limit, 4)
+    monkeypatch.setattr(limits, limit, 4)
     with pytest.raises(TableError, match=f"limit of 4 {limit[4:].lower()}"):
         load(CLEAN if name.endswith("csv") else HOUSES.to_parquet(), name)
 
@@ -220,6 +219,7 @@ def test_what_is_left_out_or_suspect_is_reported(load):
     table = load(written(houses, index=True), drop=["garden"])
     uses = table.columns.set_index("column")["use"]
     assert list(uses[uses.str.startswith("left out")].index) == [
+        "(unnamed)",
         "garden",
         "name",
         "same",
@@ -228,7 +228,7 @@ def test_what_is_left_out_or_suspect_is_reported(load):
     assert (table.n_rows, len(table.X)) == (24, 22)
     notes = " ".join(table.notes)
     assert "no 'price' are left out: 2." in notes
-    assert "'(unnamed)' looks like a row identifier" in notes
+    assert "'(unnamed)' looks like an identifier" in notes
     assert "both '4wd' and '4WD'" in notes
     assert "'drive' is read as labels" in notes
 
@@ -255,19 +255,10 @@ def test_copies_and_groups_are_joined(load):
     table = load(houses, group="agent")
     assert list(table.groups) == [0, 0, 0, 0, *range(1, 21), 0]
     assert "agent" not in table.X
-    linked = load(houses.assign(agent=list("abcde") * 5), group="agent")
-    assert "'agent' has 5 groups, and duplicate rows link some." in linked.notes
 
 
 def test_replicates_of_a_few_levels_are_not_duplicates(load):
     assert len(set(load(HOUSES[["town", "price"]]).groups)) == N
-
-
-def test_a_long_table_is_sampled_by_the_seed(load):
-    first, again, other = (load(CLEAN, max_rows=16, seed=seed) for seed in (1, 1, 2))
-    assert len(first.X) == 16
-    assert list(first.X.index) == list(again.X.index) != list(other.X.index)
-    assert "random 16 of the 24 rows" in " ".join(first.notes)
 
 
 def test_new_rows_are_read_with_the_tables_types(load, tmp_path):

@@ -1,0 +1,207 @@
+"""The columns that are no ordinary inputs: row identifiers, frequencies, a group and a time."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from srfstudy._numerics.rows import units_of
+from srfstudy.analyze.reading import dates
+from srfstudy.analyze.reading.text import words
+from srfstudy.analyze.request import TableError, option, quote
+
+_UNITS = (
+    "patient|subject|subj|participant|respondent|person|individual|customer|client|user|student"
+    "|pupil|employee|household|family|animal|dog|rat|mouse|cow|chick|litter|site|school|batch|lot"
+    "|cluster|specimen"
+)
+# Patterns for the `words` of a name.
+_IDENTIFIER = re.compile(
+    rf"(.* )?id( .*)?|.+ (no|nr)|({_UNITS}) ?(id|code|name|no|number|num|#)?|unnamed( 0)?"
+)
+_COUNTER = re.compile(
+    r"(.* )?(#|no|nr|num|number)|(row|obs|observation|case|record|entry|sample|serial)( .*)?"
+    r"|index|idx|run|order|rank|key"
+)
+_TIME = re.compile(r"\b(t|yr|year|quarter|month|week|day|hour|date|time|timestamp|period)\b")
+_FREQUENCY = re.compile(r"n|counts?|freq|frequency|number|cases")
+_DATE_PARTS = [
+    ["year", *rest.split()] for rest in ("month day hour", "month day", "month", "week", "quarter")
+]
+_FEW_GROUPS = 5  # With fewer, the variance between groups cannot be estimated.
+_GROUPS = 8  # Fewer serve well as the levels of an input, unless they have traits of their own.
+_MANY = 20
+
+
+def is_row_identifier(column: pd.Series, y: pd.Series | None) -> bool:
+    """Whether a column only tells the rows apart, and so could only leak their order.
+
+    Raises `TableError` for one that may as well be a quantity, if the choice matters.
+    Without `y`, a column of numbers is judged by its name alone.
+    """
+    values, name = column.dropna(), words(str(column.name))
+    if values.dtype == object:
+        return values.nunique() > max(len(values) / 2, 5)
+    if not _is_whole(values) or values.nunique() <= 0.9 * len(values):
+        return False
+    if _IDENTIFIER.fullmatch(name) or (_COUNTER.fullmatch(name) and _is_dense(values)):
+        return True
+    is_counter = _is_dense(values) and values.is_monotonic_increasing
+    if y is None or _TIME.search(name) or not is_counter:
+        return False
+    ranks = y if y.dtype == float else pd.Series(pd.factorize(y)[0])
+    if ranks.is_monotonic_increasing or ranks.is_monotonic_decreasing:
+        raise TableError(
+            f"{quote(str(column.name))} counts the rows, which are sorted by the target. Give it "
+            f"to {option('drop')} if it only numbers them, or else to {option('keep')}."
+        )
+    return values.iloc[0] in {0, 1} and not _is_autocorrelated(y)
+
+
+def named_frequency(X: pd.DataFrame) -> str:
+    """The column whose name says that it counts cases, if there is one."""
+    return next((name for name in X if _FREQUENCY.fullmatch(words(name))), "")
+
+
+def are_frequencies(counts: pd.Series, X: pd.DataFrame, y: pd.Series) -> bool:
+    """Whether the rows are the cells of a contingency table: a setting has one for each outcome."""
+    if counts.hasnans or not _is_whole(counts) or counts.min() < 0:
+        return False
+    settings = units_of(X.loc[:, X.nunique() < len(X)])
+    are_cells = not pd.DataFrame({"setting": settings, "y": y.to_numpy()}).duplicated().any()
+    return are_cells and settings.max() + 1 <= 0.75 * len(y) and 2 * y.nunique() <= len(y)
+
+
+def find_group(X: pd.DataFrame, keep: set[str]) -> str:
+    """The column that names the patient, site or batch that several rows belong to, if any.
+
+    Of nested ones it is the finest. Raises `TableError` for two that cross.
+    """
+    levels = X.nunique()
+    candidates = [
+        name
+        for name, column in X.items()
+        if _FEW_GROUPS <= levels[name] <= 0.9 * column.count()
+        and (column.dtype == object or _is_whole(column))
+        and name not in keep
+    ]
+    named = [
+        name
+        for name in candidates
+        if _IDENTIFIER.fullmatch(words(name)) and (levels[name] >= _GROUPS or _constants(X, name))
+    ]
+    found = named or [name for name in candidates if _is_unit(X, name, levels)]
+    if not found or X.shape[1] == 1:
+        return ""
+    finest = max(found, key=levels.get)
+    if crossed := [name for name in named if name not in {finest, *_constants(X[named], finest)}]:
+        raise TableError(
+            f"{quote(finest)} and {quote(crossed[0])} both look like identifiers that repeat. Give "
+            f"{option('group')} the one whose new values to predict, or both to {option('keep')}."
+        )
+    return finest
+
+
+def find_time(X: pd.DataFrame, y: pd.Series, keep: set[str]) -> str:
+    """The column along which the table is a series, if there is one.
+
+    Dates or years at a regular step are enough. Other times must be in the file's order, with
+    neighbouring targets alike. Numbers that repeat are settings of an experiment, unless many.
+    """
+    if parts := date_parts(X):
+        joined = dates.join({part: X[name] for part, name in parts.items()})
+        X = X.drop(columns=[*parts.values()])
+        if keep.isdisjoint(parts.values()):
+            X.insert(0, [*parts.values()][-1], joined)
+    for name in [*X.select_dtypes("datetime"), *X.select_dtypes(float)]:
+        times, is_date = X[name], X[name].dtype.kind == "M"
+        if (
+            not (is_date or _TIME.search(words(name)))
+            or name in keep
+            or times.count() < 0.9 * len(X)
+        ):
+            continue
+        times, target = times.dropna(), y[times.notna()]
+        if times.value_counts().max() > max(1, len(X) / (10 if is_date else _MANY)):
+            continue
+        distinct = np.unique(times)
+        gaps, steps = np.diff(distinct), np.sign(np.diff(times.rank()))
+        is_regular = np.mean(gaps < 1.15 * gaps.min()) > 0.75
+        is_calendar = is_date or times.between(1800, 2200).all()
+        if is_calendar and is_regular and times.is_unique:
+            return name
+        if abs(steps[steps != 0].mean()) > 0.6 or (is_calendar and is_regular):
+            means = _as_ranks(target).groupby(times.to_numpy()).mean()
+            if (is_date or is_regular) and _is_autocorrelated(means):
+                return name
+    return ""
+
+
+def is_long_panel(groups: pd.Series) -> bool:
+    """Whether groups have rows enough to be series, and not just subjects with a few visits."""
+    return groups.value_counts().median() >= _MANY
+
+
+def date_parts(X: pd.DataFrame) -> dict[str, str]:
+    """The columns that make a date together, such as a year and a month, by their part."""
+    spellings = {"yr": "year", "mon": "month", "mo": "month", "qtr": "quarter", "wk": "week"}
+    found = {spellings.get(words(name), words(name)): name for name in X}
+    found = {
+        part: name
+        for part, name in found.items()
+        if _is_whole(X[name]) or (part == "month" and X[name].dtype == object)
+    }
+    for choice in _DATE_PARTS:
+        if set(choice) <= set(found):
+            parts = {part: X[found[part]] for part in choice}
+            is_filled = pd.DataFrame(parts).notna().all(axis=1)
+            if parts["year"].min() >= 1700 and dates.join(parts)[is_filled].notna().all():
+                return {part: found[part] for part in choice}
+    return {}
+
+
+def _is_unit(X: pd.DataFrame, name: str, levels: pd.Series) -> bool:
+    """Whether a column with a name that tells nothing has many levels with traits of their own."""
+    values = X[name].dropna()
+    if levels[name] < _GROUPS or _TIME.search(words(name)):
+        return False
+    if values.dtype == float:  # Numbered in turn, and neither years nor a count in any order.
+        is_numbered = (values != values.shift()).sum() == levels[name] or (
+            values.value_counts().nunique() == 1
+        )
+        if not (is_numbered and _is_dense(values)) or values.between(1800, 2200).all():
+            return False
+    elif levels[name] >= _MANY and values.str.fullmatch(r"\D+\d+").all():
+        return True
+    traits = X[_constants(X, name)].groupby(X[name]).first()
+    # Another name or number for each level is no trait, and nor is what one level alone has.
+    return any(
+        trait.value_counts().iloc[1:].sum() > 1
+        and not (trait.is_unique and (trait.dtype == object or _is_dense(trait)))
+        for _, trait in traits.items()
+    )
+
+
+def _constants(X: pd.DataFrame, name: str) -> list[str]:
+    """The columns that have one value for each value of `name`."""
+    most = X.groupby(X[name].to_numpy()).nunique().max()
+    return [other for other in X if most[other] <= 1 and other != name]
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return values.dtype == float and bool((values.dropna() % 1 == 0).all())
+
+
+def _is_dense(values: pd.Series) -> bool:
+    """Whether whole numbers follow one another, but for a few."""
+    return _is_whole(values) and values.max() - values.min() < 1.2 * values.nunique()
+
+
+def _as_ranks(y: pd.Series) -> pd.Series:
+    return (y if y.dtype == float else y == y.mode().iloc[0]).rank()
+
+
+def _is_autocorrelated(y: pd.Series) -> bool:
+    """Whether the ranks' lag-1 autocorrelation is sizeable, and 2.5 standard errors from 0."""
+    centred = _as_ranks(y).to_numpy() - (len(y) + 1) / 2
+    return centred[1:] @ centred[:-1] > max(0.2, 2.5 / np.sqrt(len(y))) * (centred @ centred)
