@@ -10,10 +10,10 @@ import click
 from srfstudy import __version__
 from srfstudy.analyze.command import analyze, jobs_option, predict
 from srfstudy.paths import COMMITTED_RESULTS
-from srfstudy.runner.catalog import find_notebooks, notebook_files
+from srfstudy.runner.catalog import find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
-from srfstudy.settings import Settings
+from srfstudy.settings import Sample, Settings
 
 MOST_LINES = 20  # Of differences, for one notebook.
 
@@ -129,19 +129,41 @@ def _check_jobs(jobs: int) -> None:
         raise click.BadParameter("give 1 or more, or -1 for one a core.", param_hint="--jobs")
 
 
-@main.command("verify")
-@click.argument(
+run_folder = click.argument(
     "folder",
     metavar="[DIR]",
     default=COMMITTED_RESULTS.parent,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
 )
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    from srfstudy.runner.reproduce import read_manifest
+
+    if not (manifest := read_manifest(folder))["notebooks"]:
+        raise RequestError(f"{folder} has no manifest.json that lists a finished notebook.")
+    return manifest
+
+
+@main.command("render")
+@run_folder
+def render_command(folder: Path) -> None:
+    """Render the run in DIR again, by default the committed run. Nothing is executed."""
+    from srfstudy.runner.reproduce import render_again
+
+    _manifest(folder)
+    render_again(folder)
+    click.echo(folder.absolute() / "index.html")
+
+
+@main.command("verify")
+@run_folder
 @click.option(
     "--rows",
     type=click.IntRange(min=1),
     default=1,
     show_default=True,
-    help="Rows to recompute of each method in each file.",
+    help="Replications to recompute of each method in each experiment.",
 )
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Of the sample."
@@ -155,41 +177,33 @@ def _check_jobs(jobs: int) -> None:
 )
 @jobs_option
 def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
-    """Recompute a sample of the rows of the run in DIR, by default the committed run."""
+    """Check the tables of the run in DIR, by default the committed run, against the code."""
     _check_jobs(jobs)
-    from srfstudy.runner.manifest import read_manifest
+    manifest = _manifest(folder)
+    from srfstudy.runner.verify import verify
 
-    if not (entries := read_manifest(folder)["notebooks"]):
-        raise RequestError(f"{folder} has no manifest.json that lists a finished notebook.")
-    from srfstudy.runner.provenance import made_elsewhere
-    from srfstudy.study.verification import Sample, verify
-
-    sample["elsewhere"] = [name for name, entry in entries.items() if made_elsewhere(entry)]
-    n_files = n_differences = 0
-    for found in verify(folder.absolute(), entries, notebook_files(), Sample(**sample), jobs):
-        n_files += len(found.compared)
+    for failure in manifest["failures"].values():
+        click.echo(f"DIFFERS: {failure['message']}")
+    n_agreeing, n_unchecked, n_differences = 0, 0, len(manifest["failures"])
+    for name, found in verify(folder.absolute(), manifest["notebooks"], Sample(**sample), jobs):
+        unchecked = list(dict.fromkeys(found.unchecked))
+        n_agreeing += found.agreeing
+        n_unchecked += len(unchecked)
         n_differences += len(found.differences)
         click.echo(
-            f"{found.notebook}: files compared {len(found.compared)}, replications recomputed "
-            f"{found.n_recomputed}, differences {len(found.differences)}"
+            f"{name}: tables saved alike {found.agreeing}, replications recomputed "
+            f"{found.recomputed}, differences {len(found.differences)}"
         )
         for line in found.differences[:MOST_LINES]:
             click.echo(f"  DIFFERS: {line}")
-        for what, why in found.unchecked.items():
-            click.echo(f"  Not checked: {what}: {why}")
-    click.echo("Not checked: columns of time and memory, and files other than CSV.")
-    within = f"a relative tolerance of {sample['tolerance']:g}"
-    if sample["elsewhere"]:
-        click.echo(
-            f"Run on another processor or with other versions: {', '.join(sample['elsewhere'])}. "
-            "There, methods that magnify rounding may differ by a factor of 2, and networks by any."
-        )
-        within += ", or those wider limits"
+        for line in unchecked:
+            click.echo(f"  Not checked: {line}")
+    click.echo("Never checked: columns of time and memory, and files other than CSV.")
     if n_differences:
-        raise click.ClickException(f"Differences beyond {within}: {n_differences}.")
-    if not n_files:
-        raise click.ClickException("Nothing could be checked.")
-    click.echo(f"The sampled rows of {n_files} files agree within {within}.")
+        raise click.ClickException(f"Differences: {n_differences}.")
+    if not n_agreeing:
+        raise click.ClickException("No table could be checked in full.")
+    click.echo(f"No difference in what was checked. Listed above as not checked: {n_unchecked}.")
 
 
 @main.command("list")

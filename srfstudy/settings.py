@@ -4,11 +4,16 @@ They say where and how to compute, never what, so they are not notebook paramete
 machine path or address ends up in an executed notebook.
 """
 
+import math
 import os
+import re
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
+
+RECORD = ".replications.jsonl.gz"  # After a run's name: the file with the rows of all its tasks.
+MEASURED = re.compile("seconds|gigabytes", re.IGNORECASE)  # Columns that no seed fixes.
 
 
 def from_variable(name: str, kind: type) -> Any:
@@ -39,6 +44,8 @@ class Settings:
         Fail where a method or data set would be reported as not run.
     fresh : bool
         Ignore cached replications.
+    sample : str
+        For ``srfstudy verify``, a `Sample` in JSON: replay the run in `earlier_results`.
     """
 
     profile: str = "quick"
@@ -48,6 +55,7 @@ class Settings:
     scheduler: str = ""
     strict: bool = False
     fresh: bool = False
+    sample: str = ""
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -62,3 +70,21 @@ class Settings:
     def to_environment(self) -> dict[str, str]:
         """The variables from which `from_environment` rebuilds these settings."""
         return {f"SRFSTUDY_{name.upper()}": str(value) for name, value in asdict(self).items()}
+
+
+class Sample(NamedTuple):
+    """How many replications of each method to recompute, and how closely they must agree."""
+
+    rows: int
+    seed: int
+    tolerance: float
+    elsewhere: bool = False  # The run had another processor, or other numerical packages.
+
+    def agree(self, stored: Any, fresh: Any) -> bool:
+        """Whether two values are the same text, or numbers that differ by rounding."""
+        if str(stored) == str(fresh):
+            return True
+        try:
+            return math.isclose(float(stored), float(fresh), rel_tol=self.tolerance, abs_tol=1e-9)
+        except (TypeError, ValueError):
+            return False

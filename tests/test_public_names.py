@@ -41,7 +41,7 @@ def test_a_notebook_imports_only_public_names_from_packages(name):
 
 def test_a_worker_loads_no_plotting_notebook_or_network_package():
     code = (
-        "import sys, srfstudy.study.tasks, srfstudy.study.paper.problems, srfstudy.baselines.relu;"
+        "import sys, srfstudy.study, srfstudy.baselines.relu;"
         "print(*{'matplotlib', 'IPython', 'torch', 'srfstudy.adaptive'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -23,6 +23,7 @@ class Notebook:
     question: str
     defaults: dict[str, Any]
     comments: dict[str, str]
+    options: dict[str, Any]  # Its metadata under "srfstudy".
 
     @property
     def name(self) -> str:
@@ -53,7 +54,8 @@ def _bare_name(path: Path) -> str:
 def _describe(path: Path) -> Notebook:
     try:
         # As plain JSON: nbformat takes seconds to import, which listing and refusing do not need.
-        cells = json.loads(path.read_bytes())["cells"]
+        content = json.loads(path.read_bytes())
+        cells, options = content["cells"], content["metadata"].get("srfstudy", {})
     except (KeyError, ValueError) as error:
         raise RequestError(f"{path.name} is not a readable notebook: {error}") from error
     heading, _, text = "".join(cells[0]["source"] if cells else "").partition("\n")
@@ -67,7 +69,7 @@ def _describe(path: Path) -> Notebook:
         raise RequestError(
             f"The parameters cell of {path.name} may hold only lines of 'name = literal'."
         ) from error
-    return Notebook(path, heading[2:].strip(), question, defaults, comments)
+    return Notebook(path, heading[2:].strip(), question, defaults, comments, options)
 
 
 def _read_parameters(source: str) -> tuple[dict[str, Any], dict[str, str]]:

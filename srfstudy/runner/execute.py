@@ -1,21 +1,69 @@
-"""Execute a notebook with papermill, and accept nothing short of its last cell."""
+"""Execute notebooks with papermill, in kernels that take their workers with them when they end."""
 
+import os
+import re
+import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+import psutil
+from joblib import effective_n_jobs
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode
 
+from srfstudy.runner import watchdog
 from srfstudy.runner.catalog import Notebook
 from srfstudy.runner.errors import NotebookFailed
-from srfstudy.runner.kernel import running_kernel
+from srfstudy.runner.parameters import DEFAULT_TIMEOUT
 
 _START_SECONDS = 300
+_COMMAND = [
+    sys.executable,
+    *("-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True"),
+    "--HistoryManager.enabled=False",
+    *("-f", "{connection_file}"),
+]
+_live_kernels: set[subprocess.Popen] = set()
+_lane = threading.local()  # What `side_by_side` adds to the environment of a thread's kernels.
+
+
+def side_by_side(
+    work: Callable[[str, int], Any], names: Sequence[str], jobs: int
+) -> Iterator[tuple[str, Any]]:
+    """Each name with ``work(name, its share of the jobs)``, as they finish.
+
+    Small notebooks spend their time on imports and figures, which workers cannot share. So the
+    cores go to as many notebooks as there are, and only those left over to their workers.
+    """
+    cores = effective_n_jobs(jobs)
+    lanes = max(1, min(cores, len(names)))
+    share = cores // lanes
+
+    def in_lane(name: str) -> tuple[str, Any]:
+        if lanes > 1:
+            _lane.variables = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(share))
+        return name, work(name, share)
+
+    with ThreadPoolExecutor(lanes) as pool:
+        futures = [pool.submit(in_lane, name) for name in names]
+        try:
+            yield from (future.result() for future in as_completed(futures))
+        finally:  # Ctrl-C reaches only this thread. The others end once their kernels have.
+            running = [future for future in futures if not future.cancel()]
+            while wait(running, timeout=0.1).not_done:
+                for process in list(_live_kernels):
+                    process.kill()
 
 
 def execute(
@@ -24,7 +72,7 @@ def execute(
     *,
     variables: Mapping[str, str],
     scratch: Path,
-    timeout: int,
+    timeout: int = DEFAULT_TIMEOUT,
 ) -> NotebookNode:
     """Run every cell and return the notebook with its outputs, or raise `NotebookFailed`.
 
@@ -44,7 +92,7 @@ def execute(
         # Left to papermill, sys.exit(0) would skip the remaining cells and count as success.
         error = execute_reply["content"]
         reason = f"{error['ename']}: {error['evalue']}".removesuffix(": ")
-        details = strip_ansi("\n".join(error["traceback"]))
+        details = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error["traceback"]))  # No colours.
         raise NotebookFailed(notebook.name, place, reason, "" if details == reason else details)
 
     log = scratch / "kernel.log"
@@ -75,3 +123,86 @@ def execute(
         reason = "the kernel died, perhaps for lack of memory" if died else str(error)
         last_words = log.read_text(errors="replace")[-2000:]
         raise NotebookFailed(notebook.name, place, reason, last_words) from error
+
+
+class OwnKernel(AsyncKernelManager):
+    """Starts this interpreter, whatever kernels Jupyter has on its search path."""
+
+    opened: AsyncKernelClient | None = None
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        """A specification made here, never looked up by name."""
+        return KernelSpec(argv=_COMMAND, language="python")
+
+    def client(self, **options: Any) -> AsyncKernelClient:  # type: ignore[override]
+        """Remember the client, since papermill leaves that of a borrowed kernel open."""
+        self.opened = super().client(**options)
+        return self.opened
+
+
+@contextmanager
+def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKernel]:
+    """Start a kernel in the current folder, with `variables` added to its environment.
+
+    What it writes outside any cell goes to `log`, beside which it keeps its own files.
+    """
+    environment = {
+        **os.environ,
+        **getattr(_lane, "variables", {}),
+        **variables,
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        # With ignore_cwd: a user's random.py must not be imported by the kernel or its workers.
+        "PYTHONSAFEPATH": "1",
+        # An empty profile, so that the user's start-up scripts cannot change a result.
+        "IPYTHONDIR": str(log.parent),
+    }
+    kernel = OwnKernel(connection_file=str(log.with_name("connection.json")))
+    with log.open("wb") as stream:
+        run_sync(kernel.start_kernel)(env=environment, stdout=stream, stderr=stream)
+    _live_kernels.add(process := kernel.provisioner.process)  # type: ignore[union-attr]
+    try:
+        with _followed(process) if os.name == "nt" else _watched(process):
+            yield kernel
+    finally:
+        _live_kernels.remove(process)
+        if kernel.opened is not None:
+            kernel.opened.stop_channels()
+        run_sync(kernel.cleanup_resources)()
+
+
+@contextmanager
+def _followed(kernel: subprocess.Popen) -> Iterator[None]:
+    """Windows has no process groups, and a dead kernel no children: note them while it lives."""
+    family, finished = {parent := psutil.Process(kernel.pid)}, threading.Event()
+
+    def follow() -> None:
+        with suppress(psutil.Error):
+            while not finished.wait(0.2):
+                family.update(parent.children(recursive=True))
+            family.update(parent.children(recursive=True))
+
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+        kernel.wait()
+        psutil.wait_procs(family, timeout=watchdog.GRACE_SECONDS)
+
+
+@contextmanager
+def _watched(kernel: subprocess.Popen) -> Iterator[None]:
+    # Jupyter makes a kernel the leader of a new process group, which its workers inherit.
+    command = [sys.executable, "-I", "-S", watchdog.__file__, str(kernel.pid)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.stdin.close()  # type: ignore[union-attr]
+            kernel.wait()

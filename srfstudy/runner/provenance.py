@@ -7,13 +7,18 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy  # noqa: F401  Loads the BLAS that `_hardware` asks about.
 import psutil
+from threadpoolctl import threadpool_info
 
 from srfstudy import paths
+
+_TOOLS = re.compile(r"extra == .(dev|docs|lab)\b")  # No result depends on these extras.
 
 
 def describe_installation() -> dict[str, Any]:
@@ -22,10 +27,10 @@ def describe_installation() -> dict[str, Any]:
 
 
 def made_elsewhere(entry: Mapping[str, Any]) -> bool:
-    """Whether a manifest entry names another processor, or another version of a package."""
-    here = _versions() | {"processor": _hardware()["processor"]}
+    """Whether a manifest entry names another processor, or another version of a dependency."""
+    here = _versions() | {key: _hardware()[key] for key in ("system", "processor", "blas")}
     there = entry.get("versions", {}) | entry.get("hardware", {})
-    return any(there.get(name, value) != value for name, value in here.items())
+    return any(there.get(name, here[name]) != here[name] for name in here if name != "srfstudy")
 
 
 def _commit() -> dict[str, Any]:
@@ -45,9 +50,11 @@ def _git(root: Path, *arguments: str) -> str:
     return subprocess.check_output(command, cwd=root, text=True, stderr=subprocess.DEVNULL).strip()
 
 
+@cache
 def _versions() -> dict[str, str]:
-    """Of Python, srfstudy, and each installed package that it asks for, in any extra."""
-    required = {re.split(r"[^\w.-]", line)[0] for line in metadata.requires("srfstudy") or []}
+    """Of Python, srfstudy, and each installed package that it asks for, tools aside."""
+    lines = [line for line in metadata.requires("srfstudy") or [] if not _TOOLS.search(line)]
+    required = {re.split(r"[^\w.-]", line)[0] for line in lines}
     versions = {"python": platform.python_version()}
     for name in ["srfstudy", *sorted(required)]:
         with suppress(metadata.PackageNotFoundError):
@@ -55,6 +62,7 @@ def _versions() -> dict[str, str]:
     return versions
 
 
+@cache
 def _hardware() -> dict[str, Any]:
     processor = platform.processor() or platform.machine()
     with suppress(OSError):
@@ -64,6 +72,11 @@ def _hardware() -> dict[str, Any]:
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "processor": processor,
+        # A virtual machine's processor has a vague name. The kernels chosen for it tell more.
+        "blas": min(
+            (pool["architecture"] for pool in threadpool_info() if "architecture" in pool),
+            default="",
+        ),
         "cores": len(usable) if usable else os.cpu_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
     }

@@ -17,14 +17,14 @@ class Estimate(NamedTuple):
     high: float
 
 
-def trimmed_mean(errors: ArrayLike) -> Estimate:
-    """The mean without the worst 5%, as in the paper, with a 95% t interval.
+def trimmed_mean(errors: ArrayLike, share: float = TRIMMED_SHARE) -> Estimate:
+    """The mean without the worst `share`, 5% in the paper, with a 95% t interval.
 
     Its standard error comes from the winsorised values. The interval of positive errors is
     formed on the log scale, since they are skewed. One value gives no interval.
     """
     values = np.sort(np.asarray(errors, dtype=float))
-    kept = values[: len(values) - int(TRIMMED_SHARE * len(values))]
+    kept = values[: len(values) - int(share * len(values))]
     value = float(kept.mean())
     if len(kept) < 2:
         return Estimate(value, -np.inf, np.inf)

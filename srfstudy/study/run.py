@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from srfstudy.paths import write_files
-from srfstudy.settings import Settings
+from srfstudy.settings import RECORD, Settings
 from srfstudy.study.backends import RunError
-from srfstudy.study.tasks import Task, run_tasks
+from srfstudy.study.tasks import Row, Task, run_tasks
+from srfstudy.study.verification import Replay, as_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,11 +61,23 @@ class Run:
         self.settings = settings or Settings.from_environment()
         self.folder = Path(self.settings.results)
         self.provenance: dict[str, Any] = {}
+        self._record = b""
+        self._replay: Replay | None = None
         if banner and self.settings.profile == "quick":
             self.note(Markup(PREVIEW))
 
     def compute(self, tasks: Sequence[Task]) -> pd.DataFrame:
         """The tasks' rows with their labels, from the cache where it has them."""
+        if self.settings.sample:
+            self._replay = self._replay or Replay(self.name, self.settings)
+            results = self._replay.answer(tasks)
+            self.record(replay=self._replay.findings)
+        else:
+            results = self._run(tasks)
+        pairs = zip(tasks, results, strict=True)
+        return pd.DataFrame([task.labels | row for task, rows in pairs for row in rows])
+
+    def _run(self, tasks: Sequence[Task]) -> list[list[Row]]:
         outcomes = run_tasks(tasks, self.settings, title=self.name)
         totals = {
             "compute_seconds": sum(outcome.seconds for outcome in outcomes),
@@ -72,12 +85,14 @@ class Run:
             "computed_tasks": sum(not outcome.cached for outcome in outcomes),
         }
         self.record(**{key: round(self.provenance.get(key, 0) + v, 1) for key, v in totals.items()})
-        pairs = zip(tasks, outcomes, strict=True)
-        return pd.DataFrame([task.labels | row for task, outcome in pairs for row in outcome.rows])
+        results = [outcome.rows for outcome in outcomes]
+        self._record += as_record(tasks, results)
+        self._write(self._record, self.name + RECORD)
+        return results
 
     def save(self, frame: pd.DataFrame, name: str) -> None:
-        """Write ``<name>.csv`` to the results folder, without the index."""
-        self.write(as_csv(frame), f"{name}.csv")
+        """Write ``<name>.csv`` to the results folder, with eight digits and no index."""
+        self.write(frame.to_csv(index=False, float_format="%.8g"), f"{name}.csv")
 
     def write(self, text: str, file_name: str) -> None:
         """Write a text file to the results folder."""
@@ -136,11 +151,6 @@ def _show(kind: str, content: str | bytes, **options: str) -> None:
     from IPython import display  # Here, since workers import this module and show nothing.
 
     display.display(getattr(display, kind)(content, **options))
-
-
-def as_csv(frame: pd.DataFrame) -> str:
-    """The text of a result file: eight significant digits, and no index."""
-    return frame.to_csv(index=False, float_format="%.8g")
 
 
 def number(value: float) -> str:

@@ -93,11 +93,6 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     return [outcomes[index] for index in range(len(tasks))]
 
 
-def compute_now(task: Task) -> list[Row]:
-    """The task's rows, computed in this process. The cache is neither read nor written."""
-    return json.loads(_call(task))["rows"]
-
-
 def _cache_files(tasks: Sequence[Task]) -> tuple[dict[int, Path], set[str]]:
     """Each task's file by its position, and all the modules that the tasks refer to."""
     files, modules, folder = {}, set(), cache_folder() / "replications"

@@ -1,4 +1,4 @@
-"""Files that commit c41b1ed wrote still open, and their columns keep their meaning."""
+"""Files that commit c41b1ed wrote still open."""
 
 import shutil
 from pathlib import Path
@@ -9,14 +9,14 @@ from click.testing import CliRunner
 from srfstudy.analyze.folder import check_folder
 from srfstudy.cli import main
 from srfstudy.runner import RequestError
-from srfstudy.runner.manifest import read_manifest, record_failure
+from srfstudy.runner.reproduce import read_manifest, record_failures
 
 RELEASED = Path(__file__).with_name("format_1")
 
 
 def test_a_released_folder_takes_a_new_run_and_keeps_its_entries(tmp_path):
     out = Path(shutil.copytree(RELEASED, tmp_path / "out"))
-    record_failure(out, "speed", "speed has not finished")
+    record_failures(out, {"speed": "speed has not finished"})
     assert read_manifest(out)["notebooks"] == read_manifest(RELEASED)["notebooks"]
     assert 'href="interpretability.html"' in (out / "index.html").read_text(encoding="utf-8")
 
@@ -29,6 +29,10 @@ def test_a_released_analysis_is_known_as_ours_and_may_be_replaced(tmp_path):
     check_folder(tmp_path, [])
 
 
-def test_released_rows_are_recomputed_from_their_seeds():
-    result = CliRunner().invoke(main, ["verify", str(RELEASED), "--jobs", "1"])
-    assert "The sampled rows of 2 files agree" in result.output
+def test_released_tables_are_read_and_compared_with_what_the_notebooks_save(monkeypatch):
+    def execute(notebook, parameters, *, variables, scratch):
+        shutil.copytree(RELEASED / "results", variables["SRFSTUDY_RESULTS"], dirs_exist_ok=True)
+
+    monkeypatch.setattr("srfstudy.runner.verify.execute", execute)
+    result = CliRunner().invoke(main, ["verify", str(RELEASED)])
+    assert (result.exit_code, result.output.count("tables saved alike 1,")) == (0, 2)

@@ -7,9 +7,12 @@ import nbformat
 import papermill
 import pytest
 from bs4 import BeautifulSoup
+from click.testing import CliRunner
 
+from srfstudy.cli import main
+from srfstudy.paths import write_files
 from srfstudy.runner.errors import NotebookFailed, RequestError
-from srfstudy.runner.report import make_report, write_files
+from srfstudy.runner.report import make_report
 from srfstudy.settings import Settings
 
 
@@ -178,6 +181,38 @@ def test_a_foreign_manifest_is_left_alone(study, no_kernel, content):
     assert result.exit_code == 2
     assert "not a srfstudy manifest" in result.output
     assert study.read("manifest.json") == content
+
+
+@pytest.mark.parametrize("file", ["index.html", "a.ipynb", "results/mine.csv"])
+def test_an_analysis_or_a_users_file_is_not_overwritten(study, no_kernel, file):
+    study.add("01_a")
+    write_files(study.out, {file: b"mine"})
+    result = study.reproduce()
+    assert result.exit_code == 2
+    assert "is not from a run" in result.output
+    assert [path.read_text() for path in study.out.rglob("*.*")] == ["mine"]
+
+
+def test_previews_share_the_cores_and_the_others_get_them_all(study):
+    save = "save('{}.txt', os.environ['SRFSTUDY_JOBS'])"
+    # Neither ends before the other has begun.
+    meet = "pathlib.Path('{}').touch()\nwhile not os.path.exists('{}'): time.sleep(0.05)"
+    study.add("01_a", "import time", meet.format("a", "b"), save.format("a"))
+    study.add("02_b", "import time", meet.format("b", "a"), save.format("b"))
+    study.add("03_large", save.format("large"), parameters="n = 1")
+    assert study.reproduce("--jobs", "2", "--timeout", "120", "-p", "n", "9").exit_code == 0
+    assert [study.read(f"results/{name}.txt") for name in ("a", "b", "large")] == ["1", "1", "2"]
+
+
+def test_render_makes_the_pages_again_without_a_kernel(study, request):
+    study.add("01_a")
+    study.reproduce()
+    page = study.read("a.html")
+    (study.out / "a.html").unlink()
+    request.getfixturevalue("no_kernel")
+    assert CliRunner().invoke(main, ["render", str(study.out)]).exit_code == 0
+    assert study.read("a.html") == page
+    assert CliRunner().invoke(main, ["render", "."]).exit_code == 2
 
 
 def test_a_failed_write_changes_no_file(tmp_path):

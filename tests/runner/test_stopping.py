@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from srfstudy.runner.kernel import _followed
+from srfstudy.runner.execute import _followed
 from srfstudy.runner.watchdog import end_group
 
 COMMAND = """
@@ -92,7 +92,8 @@ def busy_command(study):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_the_command_ends_its_workers_and_cleans_up(study, tmp_path, stop):
     study.add("01_a", "save('a.csv', 'half')", PLAIN_JOBLIB)
-    study.add("02_b")
+    study.add("02_b", "import time; time.sleep(600)")
+    study.add("03_c")
     with busy_command(study) as command:
         os.killpg(command.pid, stop)  # as a terminal sends Ctrl-C
         _, said = command.communicate(timeout=120)
@@ -100,7 +101,7 @@ def test_stopping_the_command_ends_its_workers_and_cleans_up(study, tmp_path, st
     assert said.endswith("Stopped. The same command resumes from the cache.\n"), said
     assert "Traceback" not in said
     assert {path.name for path in study.out.rglob("*.*")} == {"index.html", "manifest.json"}
-    assert "b has not finished" in study.read("index.html")
+    assert "c has not finished" in study.read("index.html")
     assert not list((tmp_path / "tmp").glob("srfstudy-*"))
 
 

@@ -1,146 +1,104 @@
-"""`srfstudy verify` passes what a notebook computed, and names what was altered."""
+"""A record of replications passes as it was made, and fails if any method's scores are changed."""
 
+import gzip
 import json
+from dataclasses import replace
 
-import nbformat
-import pandas as pd
+import numpy as np
 import pytest
-from click.testing import CliRunner
-
-from srfstudy import paths
-from srfstudy.cli import main
-from srfstudy.study import stored
-
-# The second experiment is planned from the first one's results, and the last table summarises.
-CODE = """
-import os
-from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
-from srfstudy.study import Run, compare
+from sklearn.pipeline import make_pipeline
+
+from srfstudy.settings import RECORD, Sample, Settings
+from srfstudy.study import Run, Task, compare, magnifies_rounding
 from srfstudy.study.paper import Simulation
 
-run = Run("mine")
-models = os.environ.get("MODELS", "ac")
-if "c" not in models:
-    run.not_run("c", "It is absent.")
-problems = [Simulation(model, n_inputs=5, n_train=20, n_test=9) for model in models]
-first = compare(run, {"Ridge": Ridge(), "Mean": DummyRegressor()}, problems, replications, 1)
-run.save(first, "first")
-ridge = Ridge(round(first["mse"].mean(), 2))
-run.save(compare(run, {"Chosen": ridge}, problems[:1], 2, 2), "second")
-run.save(first.groupby("method", as_index=False)["mse"].mean(), "means")
-"""
+PROCESSOR = {"spread": 0.0, "seed": 0}  # How far its rounding moves a single result.
+
+
+def steady(replication):
+    return {"error": 1.0 + replication, "seconds": np.random.default_rng().random()}
+
+
+@magnifies_rounding
+def sensitive(replication):
+    rounding = np.random.default_rng([PROCESSOR["seed"], replication]).normal()
+    return {"error": (1.0 + replication) * np.exp(PROCESSOR["spread"] * rounding)}
+
+
+def replications(function, count=12):
+    def experiment(run):
+        labels = [{"method": "Mine", "replication": i} for i in range(count)]
+        run.compute([Task(function, {"replication": i}, labels[i]) for i in range(count)])
+
+    return experiment
 
 
 @pytest.fixture
-def out(tmp_path, monkeypatch):
-    cells = [
-        nbformat.v4.new_code_cell("replications = 1", metadata={"tags": ["parameters"]}),
-        nbformat.v4.new_code_cell(CODE),
-    ]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "01_mine.ipynb")
-    monkeypatch.setattr(paths, "NOTEBOOKS", tmp_path)
-    monkeypatch.setenv("SRFSTUDY_RESULTS", str(tmp_path / "results"))
-    monkeypatch.setenv("SRFSTUDY_JOBS", "1")
-    exec(CODE, {"replications": 4})
-    files = [f"results/{name}.csv" for name in ("first", "second", "means")]
-    entry = {"profile": "paper", "parameters": {"replications": 4}, "files": files}
-    manifest = {"format_version": 1, "notebooks": {"mine": entry}, "failures": {}}
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    return tmp_path
+def check(tmp_path, monkeypatch):
+    def check(experiment, factor=1.0, column="error", *, spread=0.0, elsewhere=True, seed=0):
+        """The findings, once the stored `column` is multiplied by `factor`."""
+        monkeypatch.setitem(PROCESSOR, "spread", 0.0)
+        settings = Settings("paper", str(tmp_path), str(tmp_path), jobs=1, fresh=True)
+        experiment(Run("mine", settings))
+        file = tmp_path / f"mine{RECORD}"
+        lines = [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
+        for _, (row,) in lines:
+            row[column] *= factor
+        file.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+        monkeypatch.setitem(PROCESSOR, "spread", spread)
+        monkeypatch.setitem(PROCESSOR, "seed", seed)
+        run = Run("mine", replace(settings, sample=json.dumps(Sample(1, seed, 1e-3, elsewhere))))
+        experiment(run)
+        return run.provenance["replay"]
+
+    return check
 
 
-def verify(out, *options):
-    return CliRunner().invoke(main, ["verify", str(out), *options], catch_exceptions=False)
-
-
-def alter(out, name, change):
-    file = out / "results" / f"{name}.csv"
-    change(pd.read_csv(file)).to_csv(file, index=False)
-
-
-def test_a_sound_run_passes_from_a_sample_without_the_cache(out):
-    for file in paths.cache_folder().rglob("*.json"):
-        file.write_text(file.read_text().replace('"mse": ', '"mse": 9'))
-    alter(out, "first", lambda rows: rows.assign(seconds=1.5, mse=rows["mse"] * 1.00001))
-    result = verify(out)
-    assert result.exit_code == 0
-    assert "files compared 3, replications recomputed 3, differences 0" in result.output
-    assert "relative tolerance of 0.001" in result.output
-    assert "recomputed 18," in verify(out, "--rows", "99").output
-    assert verify(out, "--tolerance", "1e-6").exit_code == 1
-
-
+@pytest.mark.parametrize("elsewhere", [False, True])
 @pytest.mark.parametrize(
-    ("name", "change", "words"),
-    [
-        ("first", lambda rows: rows.assign(scaled_mse=rows["scaled_mse"] * 1.01), "method=Ridge"),
-        ("second", lambda rows: rows.assign(mse=None), "second.csv, row"),
-        ("means", lambda rows: rows.assign(mse=[0, rows["mse"][1]]), "row 1 (method=Mean): mse"),
-        ("first", lambda rows: rows.drop(3), "lacks a row for model=a"),
-        ("first", lambda rows: rows.assign(mse=rows["mse"] + 9 * (rows.index == 5)), "means.csv"),
-        ("means", lambda rows: rows[:1], "has 1 rows"),
-    ],
+    "estimator",
+    [Ridge(), make_pipeline(magnifies_rounding(RandomForestRegressor(2)))],
+    ids=["exact", "magnifying"],
 )
-def test_altered_results_fail_and_are_named(out, name, change, words):
-    alter(out, name, change)
-    result = verify(out)
-    assert result.exit_code == 1
-    assert any("DIFFERS" in line and words in line for line in result.output.splitlines())
+def test_a_change_of_30_percent_fails(check, estimator, elsewhere):
+    def experiment(run):
+        compare(run, {"Mine": estimator}, [Simulation("a", n_inputs=3, n_train=20)], 3, 0)
+
+    found = check(experiment, 1, "mse", elsewhere=elsewhere)
+    assert found == {"differences": [], "unchecked": [], "recomputed": 1}
+    for factor in (0.7, 1.3):
+        (difference,) = check(experiment, factor, "mse", elsewhere=elsewhere)["differences"]
+        as_a_sample = elsewhere and not isinstance(estimator, Ridge)
+        assert (f"mse is {factor} times" if as_a_sample else "mse is ") in difference
 
 
-@pytest.mark.parametrize(
-    "made", [{"hardware": {"processor": "another"}}, {"versions": {"numpy": "0.1"}}, {}]
-)
-@pytest.mark.parametrize(("method", "factor"), [("Mean", 1.2), ("Ridge", 1.2), ("Ridge", 3)])
-def test_only_a_method_that_magnifies_rounding_may_drift_and_only_elsewhere(
-    out, monkeypatch, made, method, factor
-):
-    monkeypatch.setitem(stored.MAGNIFIERS, "Ridge", 0.5)
-    manifest = json.loads((out / "manifest.json").read_text())
-    manifest["notebooks"]["mine"] |= made
-    (out / "manifest.json").write_text(json.dumps(manifest))
-
-    def scale(rows):
-        rows.loc[rows["method"] == method, "scaled_mse"] *= factor
-        return rows
-
-    alter(out, "first", scale)
-    result = verify(out)
-    assert (result.exit_code == 0) == (bool(made) and (method, factor) == ("Ridge", 1.2))
-    assert ("another processor" in result.output) == bool(made)
+@pytest.mark.parametrize("seed", range(5))
+def test_magnified_rounding_agrees_as_a_sample_and_hides_no_change(check, seed):
+    experiment, there = replications(sensitive), {"spread": 0.04, "seed": seed}
+    assert check(experiment, **there) == {"differences": [], "unchecked": [], "recomputed": 8}
+    assert check(experiment, 0.7, **there)["differences"]
+    assert check(experiment, 1.3, **there)["differences"]
 
 
-def test_absent_data_and_what_follows_from_it_are_listed(out, monkeypatch):
-    monkeypatch.setenv("MODELS", "a")
-    result = verify(out)
-    assert result.exit_code == 0
-    for words in ["c: It is absent", "8 rows of first.csv", "second.csv", "means.csv"]:
-        assert f"Not checked: {words}" in result.output
+def test_on_the_same_processor_rounding_is_no_excuse(check):
+    assert check(replications(sensitive), spread=0.04, elsewhere=False)["differences"]
 
 
-def test_tables_that_stand_in_for_the_runs_are_not_compared(out):
-    manifest = json.loads((out / "manifest.json").read_text())
-    manifest["notebooks"]["mine"]["data_checksums"] = {"theirs": "0"}
-    (out / "manifest.json").write_text(json.dumps(manifest))
-    file = out / "01_mine.ipynb"
-    stand_in = "run.record(data_checksums=dict(other=1)) or Ridge(1e9 + "
-    file.write_text(file.read_text().replace("ridge = Ridge(", f"ridge = {stand_in}"))
-    result = verify(out)
-    assert result.exit_code == 0
-    assert "Not checked: second.csv" in result.output
-    assert "it had none of other" in result.output
+@pytest.mark.parametrize(("spread", "count"), [(0.8, 12), (0.04, 1)])
+def test_what_could_hide_a_change_is_not_checked(check, spread, count):
+    found = check(replications(sensitive, count), spread=spread)
+    assert found["unchecked"] == ["Mine: rounding could hide a change of 30% in error"]
+    assert not found["differences"]
 
 
-def test_a_notebook_that_no_longer_runs_fails(out):
-    file = out / "01_mine.ipynb"
-    file.write_text(file.read_text().replace("ridge = Ridge(", "ridge = Gone("))
-    assert "DIFFERS: the notebook met NameError: name 'Gone'" in verify(out).output
+def test_a_wild_method_still_fails_if_it_is_a_hundred_times_off(check):
+    assert check(replications(sensitive), 100, spread=0.8)["differences"]
 
 
-def test_a_missing_file_fails_and_so_does_checking_nothing(out, tmp_path_factory):
-    (out / "results" / "second.csv").unlink()
-    assert "DIFFERS: second.csv cannot be read" in verify(out).output
-    (out / "01_mine.ipynb").unlink()
-    assert "Nothing could be checked" in verify(out).output
-    assert verify(tmp_path_factory.mktemp("empty")).exit_code == 2
+def test_over_seeds_every_replication_is_drawn(check):
+    experiment = replications(steady, 4)
+    assert not check(experiment)["differences"]
+    drawn = {check(experiment, 1.01, seed=seed)["differences"][0] for seed in range(20)}
+    assert len(drawn) == 4

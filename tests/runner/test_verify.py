@@ -1,0 +1,162 @@
+"""`srfstudy verify` passes what a notebook computed, and names what was altered."""
+
+import json
+import os
+from unittest import mock
+
+import nbformat
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from srfstudy.cli import main
+from srfstudy.runner import NotebookFailed, provenance, verify
+from srfstudy.settings import RECORD
+
+# The second experiment is planned from the first one's results, and the last table summarises.
+CODE = """
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+from srfstudy.study import Run, compare
+from srfstudy.study.paper import Simulation
+
+run = Run("mine")
+models = os.environ.get("MODELS", "ac")
+if "c" not in models:
+    run.not_run("c", "It is absent.")
+problems = [Simulation(model, n_inputs=5, n_train=20, n_test=9) for model in models]
+methods = {"Ridge": Ridge(float(os.environ.get("RIDGE", 1))), "Mean": DummyRegressor()}
+first = compare(run, methods, problems, replications, 1)
+run.save(first, "first")
+ridge = Ridge(round(first["mse"].mean(), 2))
+run.save(compare(run, {"Chosen": ridge}, problems[:1], 2, 2), "second")
+run.save(first.groupby("method", as_index=False)["mse"].mean(), "means")
+assert not os.environ.get("CRASH"), "it crashed"
+"""
+
+
+def command(study, *options):
+    return CliRunner().invoke(main, ["verify", str(study.out), *options], catch_exceptions=False)
+
+
+def make_run(study):
+    study.add("01_mine", CODE, parameters="replications = 1")
+    assert study.reproduce("-p", "replications", "3", "--jobs", "1").exit_code == 0
+
+
+def test_in_a_real_kernel_a_run_passes_and_is_left_as_it_was(study):
+    make_run(study)
+    before = {path: path.read_bytes() for path in study.out.rglob("*.*")}
+    result = command(study, "--jobs", "1")
+    assert result.exit_code == 0, result.output
+    assert "mine: tables saved alike 3, replications recomputed 3, differences 0" in result.output
+    assert {path: path.read_bytes() for path in study.out.rglob("*.*")} == before
+
+
+@pytest.fixture
+def run(study, monkeypatch):
+    """A finished run, in this process in place of a kernel, which would take seconds each time."""
+
+    def execute(notebook, parameters, *, variables, **options):
+        source, names = nbformat.read(notebook.path, as_version=4), dict(parameters)
+        with mock.patch.dict(os.environ, variables | {"SRFSTUDY_JOBS": "1"}):
+            try:
+                exec("\n".join(cell.source for cell in source.cells[2:]), names)
+            except Exception as error:
+                raise NotebookFailed(notebook.name, "in a cell", repr(error)) from error
+        return source
+
+    monkeypatch.setattr("srfstudy.runner.report.execute", execute)
+    monkeypatch.setattr(verify, "execute", execute)
+    make_run(study)
+    return study
+
+
+def alter(run, name, change):
+    file = run.out / "results" / f"{name}.csv"
+    change(pd.read_csv(file)).to_csv(file, index=False)
+
+
+def edit_entry(run, change):
+    manifest = run.manifest
+    change(manifest["notebooks"]["mine"])
+    (run.out / "manifest.json").write_text(json.dumps(manifest))
+    return manifest["notebooks"]["mine"]
+
+
+def one_row(frame):
+    return frame.assign(mse=frame["mse"] * (1 + 0.01 * (frame.index == 1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("first", one_row, "first.csv, row 2 (Mean): mse="),
+        ("second", one_row, "second.csv, row 2 (Chosen): mse="),
+        ("means", one_row, "means.csv, row 2 (Ridge): mse="),
+        ("first", lambda frame: frame[1:], "first.csv, 11 rows, and 12 were recomputed"),
+        ("first", lambda frame: frame.drop(columns="mse"), "columns on one side only: ['mse']"),
+    ],
+)
+def test_any_altered_row_fails_on_any_processor(run, name, change, message):
+    edit_entry(run, lambda entry: entry["hardware"].update(processor="another"))
+    alter(run, name, change)
+    result = command(run)
+    assert result.exit_code == 1
+    assert message in result.output
+
+
+def test_times_may_differ(run):
+    alter(run, "first", lambda frame: frame.assign(seconds=99))
+    assert command(run).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("RIDGE", "5", "DIFFERS: Ridge: (model="),
+        ("CRASH", "1", "DIFFERS: mine failed in a cell: AssertionError('it crashed')"),
+        ("MODELS", "acd", "DIFFERS: the run lacks replications"),
+    ],
+)
+def test_changed_code_and_a_crash_fail(run, monkeypatch, variable, value, message):
+    monkeypatch.setenv(variable, value)
+    result = command(run)
+    assert result.exit_code == 1
+    assert message in result.output
+
+
+@pytest.mark.parametrize("file", ["first.csv", f"mine{RECORD}"])
+def test_a_lost_file_fails(run, file):
+    (run.out / "results" / file).unlink()
+    assert "DIFFERS" in command(run).output
+
+
+def test_without_some_data_the_rest_is_still_checked(run, monkeypatch):
+    monkeypatch.setenv("MODELS", "a")
+    result = command(run)
+    assert result.exit_code == 0, result.output
+    for line in ["c: It is absent", "6 rows of first.csv", "Chosen: it follows", "means.csv: it"]:
+        assert f"Not checked: {line}" in result.output
+    alter(run, "first", one_row)
+    assert "DIFFERS: first.csv lacks the row model=a" in command(run).output
+    monkeypatch.setenv("CRASH", "1")
+    assert "DIFFERS: mine failed" in command(run).output
+
+
+def test_a_run_without_a_record_is_recomputed_whole_unless_it_is_long(run):
+    edit_entry(run, lambda entry: entry["files"].remove(f"results/mine{RECORD}"))
+    assert "alike 3, replications recomputed 14, differences 0" in command(run).output
+    edit_entry(run, lambda entry: entry.update(compute_seconds=1e4))
+    result = command(run)
+    assert result.exit_code == 1
+    assert "Not checked: this run kept no record" in result.output
+
+
+@pytest.mark.parametrize(
+    ("package", "matters"), [("ruff", False), ("srfstudy", False), ("numpy", True)]
+)
+def test_only_what_computes_counts_as_another_installation(package, matters):
+    entry = json.loads(json.dumps(provenance.describe_installation()))
+    entry["versions"][package] = "0.0"
+    assert provenance.made_elsewhere(entry) == matters
