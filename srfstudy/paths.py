@@ -31,7 +31,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             target = (folder / name).resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
-            drafts[target] = target.with_name(f".{uuid.uuid4().hex}.part")
+            drafts[target] = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.part")
             drafts[target].write_bytes(content)
         for target, draft in drafts.items():
             draft.replace(target)
