@@ -41,7 +41,7 @@ def test_a_report_is_complete_offline_and_free_of_this_machine(study, tmp_path, 
     assert page.img["src"].startswith("data:image/png;base64,iVBOR")
     assert not page.select("script, details[open], link:not([href^='data:'])")
     assert "tqdm.tqdm" in page.select("details.code")[3].text
-    assert all((study.out / link["href"]).exists() for link in page.select("a"))
+    assert all((study.out / link["href"].split("#")[0]).exists() for link in page.select("a"))
     nbformat.validate(nbformat.reads(study.read("a.ipynb"), as_version=4))
 
     for live in ["3/3", "careful"]:
