@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - numpy>=2.0
-  - scipy>=1.13
+  - scipy>=1.15
   - scikit-learn>=1.9
   - pandas>=2.2
   - numba>=0.60
@@ -21,7 +21,7 @@ dependencies:
   - matplotlib-base>=3.9
   - tqdm>=4.66
   - latex2mathml>=3.77
-  - click>=8.1
+  - click>=8.2
   - mlxtend>=0.23
   - pyarrow>=16
   - narwhals>=2.0

@@ -24,8 +24,8 @@ jobs:
         run: bash .ci/run
         env:
           TORCH_INDEX: https://download.pytorch.org/whl/cpu
-      - name: Recompute a sample of the committed run
-        run: .venv/bin/srfstudy verify
+      - name: Recompute a sample of those reports
+        run: .venv/bin/srfstudy verify reports/ci
         env:
           SRFSTUDY_OFFLINE: "1"
       - name: Add this commit's quick reports to the site

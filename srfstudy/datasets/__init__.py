@@ -1,18 +1,19 @@
 """Simulations, test functions and published data sets."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.datasets.arena import arena_errors, arena_index
+from srfstudy.datasets.functions import FUNCTIONS, BoxFunction
+from srfstudy.datasets.real import DATASETS, Dataset, DatasetUnavailable, load_dataset
+from srfstudy.datasets.simulations import correlation_matrix, simulate
 
-_HOMES = {
-    "simulate": "simulations",
-    "correlation_matrix": "simulations",
-    "FUNCTIONS": "functions",
-    "BoxFunction": "functions",
-    "DATASETS": "real",
-    "Dataset": "real",
-    "DatasetUnavailable": "real",
-    "load_dataset": "real",
-    "arena_index": "arena",
-    "arena_errors": "arena",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = [
+    "DATASETS",
+    "FUNCTIONS",
+    "BoxFunction",
+    "Dataset",
+    "DatasetUnavailable",
+    "arena_errors",
+    "arena_index",
+    "correlation_matrix",
+    "load_dataset",
+    "simulate",
+]

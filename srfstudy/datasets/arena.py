@@ -1,22 +1,17 @@
 """Fourteen of TabArena's small tables, its split of each, and its published errors."""
 
-import os
 import tempfile
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import fetch_openml
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy.datasets.hubs import HubError, download
-from srfstudy.datasets.sources import DatasetUnavailable, is_offline, store
-from srfstudy.paths import PUBLISHED, cache_folder
+from srfstudy.datasets.sources import find_copy, fingerprint
+from srfstudy.paths import PUBLISHED
 
 FACTS = PUBLISHED / "arena"
-REMEDY = "Set SRFSTUDY_ARENA to a folder that holds tables/NAME.csv, as data/README.md describes."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +35,7 @@ class ArenaTable:
 
 
 def arena_index() -> pd.DataFrame:
-    """A row for each table, by name: its task, metric, size, OpenML ids and columns of labels."""
+    """A row for each table, by name: its task, metric, size, OpenML ids, checksum and labels."""
     return pd.read_csv(FACTS / "index.csv", index_col="name", keep_default_na=False)
 
 
@@ -55,25 +50,20 @@ def load_arena(name: str) -> ArenaTable:
     Raises
     ------
     DatasetUnavailable
-        If there is no copy, or one of the wrong shape; with the reason and the remedy.
+        If there is no copy, or one with the wrong checksum; with the reason and the remedy.
     """
     index = arena_index()
     if name not in index.index:
         raise ValueError(f"Unknown table {name!r}; choose from {', '.join(index.index)}.")
-    facts, folder = index.loc[name], os.environ.get("SRFSTUDY_ARENA")
-    home = Path(folder).expanduser() / "tables" if folder else cache_folder() / "arena"
-    file = home / f"{name}.csv"
-    try:
-        if folder or file.is_file():
-            frame = _checked(pd.read_csv(file), facts)
-        elif is_offline():
-            raise HubError("SRFSTUDY_OFFLINE is set, so OpenML was not asked")
-        else:
-            frame = _checked(download(partial(_from_openml, int(facts["openml_data"]))), facts)
-            store(frame, file)
-    except (HubError, OSError, ValueError) as error:
-        raise DatasetUnavailable(f"No whole copy of {name} was found: {error}. {REMEDY}") from error
-
+    facts = index.loc[name]
+    frame, _ = find_copy(
+        f"arena/{name}",
+        partial(_checked, facts),
+        "SRFSTUDY_ARENA",
+        {f"tables/{name}.csv": pd.read_csv},
+        f"https://www.openml.org/d/{facts['openml_data']}",
+        hub=("OpenML", partial(_from_openml, int(facts["openml_data"]))),
+    )
     y = frame.pop("target")
     folds = pd.read_csv(FACTS / "folds.csv", index_col="name", dtype=str)["folds"][name]
     target = y.to_numpy(float) if facts["metric"] == "rmse" else pd.factorize(y, sort=True)[0]
@@ -81,6 +71,8 @@ def load_arena(name: str) -> ArenaTable:
 
 
 def _from_openml(identifier: int) -> pd.DataFrame:
+    from sklearn.datasets import fetch_openml
+
     # scikit-learn's own cache would keep a download that our checks refuse.
     with tempfile.TemporaryDirectory() as folder:
         # Under pandas 3.1 the default parser fails on labels that look numeric.
@@ -90,7 +82,7 @@ def _from_openml(identifier: int) -> pd.DataFrame:
     return found.data.assign(target=found.target)
 
 
-def _checked(frame: pd.DataFrame, facts: pd.Series) -> pd.DataFrame:
+def _checked(facts: pd.Series, frame: pd.DataFrame) -> pd.DataFrame:
     labels = list(filter(None, facts["categorical_columns"].split("|")))
     if frame.shape != (facts["rows"], facts["columns"]):
         raise ValueError(
@@ -99,4 +91,7 @@ def _checked(frame: pd.DataFrame, facts: pd.Series) -> pd.DataFrame:
         )
     if absent := [column for column in [*labels, "target"] if column not in frame]:
         raise ValueError(f"it has no column {absent[0]}")
+    # The order of anneal's rows at OpenML is not known, so its checksum is of the sorted rows.
+    if facts["checksum"] not in map(fingerprint, [frame, frame.sort_values(list(frame))]):
+        raise ValueError(f"its checksum is {fingerprint(frame)}, not {facts['checksum']}")
     return frame.astype(dict.fromkeys(labels, "category"))

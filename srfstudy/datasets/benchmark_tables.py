@@ -1,6 +1,5 @@
 """Tables for the adaptive benchmark: any folder of clean CSV files."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.datasets.sources import checksum
 
 FEWEST_ROWS = 20
 
@@ -24,8 +24,7 @@ class Table:
     @property
     def checksum(self) -> str:
         """The SHA-256 of the values, row by row."""
-        values = np.column_stack([self.X, self.y]).astype("<f8")
-        return hashlib.sha256(values.tobytes(order="C")).hexdigest()
+        return checksum(np.column_stack([self.X, self.y]))
 
 
 def read_tables(folder: str | Path, *, classes: bool = False) -> list[Table]:

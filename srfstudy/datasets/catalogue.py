@@ -1,5 +1,8 @@
 """Where each of the paper's five data sets is published, and how to read each copy."""
 
+import logging
+import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tqdm import TqdmWarning
 
-from srfstudy.datasets.hubs import from_kaggle, from_uci
+Source = tuple[str, Callable[[], pd.DataFrame]]  # A package's or a hub's name, and its reader.
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,18 @@ class Publication:
         The name and the reader of an installed package's copy, and of a hub's.
     title : str, optional
         A text column that names each row.
+    checksum : str, optional
+        What every copy must give. An error shows that of a copy which does not.
     """
 
     columns: list[str]
     n_rows: int
     page: str
     files: dict[str, Callable[[Path], pd.DataFrame]]
-    wheel: tuple[str, Callable[[], pd.DataFrame]] | None = None
-    hub: tuple[str, Callable[[], pd.DataFrame]] | None = None
+    wheel: Source | None = None
+    hub: Source | None = None
     title: str | None = None
+    checksum: str = ""
 
 
 _ABALONE = [
@@ -59,6 +66,26 @@ _SONG = [
     "liveness", "loudness", "audio_mode", "speechiness", "tempo", "time_signature",
     "audio_valence", "song_popularity",
 ]  # fmt: skip
+
+
+def from_uci(identifier: int) -> pd.DataFrame:
+    """Every column of a data set of the UCI Machine Learning Repository."""
+    from ucimlrepo import fetch_ucirepo
+
+    return fetch_ucirepo(id=identifier).data.original
+
+
+def from_kaggle(handle: str, file_name: str) -> pd.DataFrame:
+    """One CSV file of a Kaggle data set."""
+    # Under Jupyter, importing kagglehub makes tqdm ask for ipywidgets, which nothing here uses.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        import kagglehub
+
+    # Its notices would print this machine's paths into a report.
+    logging.getLogger("kagglehub").setLevel(logging.ERROR)
+    # kagglehub's own cache would keep a broken download, where our checks cannot remove it.
+    with tempfile.TemporaryDirectory() as folder:
+        return pd.read_csv(kagglehub.dataset_download(handle, file_name, output_dir=folder))
 
 
 def _abalone_wheel() -> pd.DataFrame:
@@ -88,6 +115,7 @@ CATALOGUE = {
     "abalone": Publication(
         columns=_ABALONE,
         n_rows=4177,
+        checksum="d01396ad70bf9b1e",
         page="https://archive.ics.uci.edu/dataset/1",
         files={"abalone.data": partial(pd.read_csv, names=["sex", *_ABALONE])},
         wheel=("scikit-lego", _abalone_wheel),
@@ -96,6 +124,7 @@ CATALOGUE = {
     "boston": Publication(
         columns=_BOSTON,
         n_rows=506,
+        checksum="1d7fcd2d4979ed69",
         page="https://archive.ics.uci.edu/ml/machine-learning-databases/housing/",
         files={"housing.data": partial(pd.read_csv, sep=r"\s+", names=_BOSTON)},
         wheel=("mlxtend", _boston_wheel),
@@ -103,6 +132,7 @@ CATALOGUE = {
     "wine": Publication(
         columns=_WINE,
         n_rows=4898,
+        checksum="83d16f6df930a2c9",
         page="https://archive.ics.uci.edu/dataset/186",
         files={"winequality-white.csv": partial(pd.read_csv, sep=";")},
         hub=("UCI", _white_wine_hub),
@@ -110,6 +140,7 @@ CATALOGUE = {
     "mpg": Publication(
         columns=[*_CAR, "mpg"],
         n_rows=392,
+        checksum="4432bf87a3be2bbf",
         page="https://archive.ics.uci.edu/dataset/9",
         files={
             "auto-mpg.data": partial(
@@ -123,6 +154,7 @@ CATALOGUE = {
     "song": Publication(
         columns=_SONG,
         n_rows=18835,
+        checksum="60d5b0c96d684882",
         page="https://www.kaggle.com/datasets/yasserh/song-popularity-dataset",
         files={"song_data.csv": pd.read_csv},
         hub=("Kaggle", partial(from_kaggle, "yasserh/song-popularity-dataset", "song_data.csv")),

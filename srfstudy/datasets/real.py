@@ -1,15 +1,14 @@
 """The paper's five real data sets, after the selection rules of ``data/README.md``."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy._numerics.groups import equal_rows, merge_groups
+from srfstudy._numerics.rows import units_of
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.datasets.sources import DatasetUnavailable, find_table
+from srfstudy.datasets.sources import DatasetUnavailable, checksum, find_table
 
 __all__ = ["DATASETS", "Dataset", "DatasetUnavailable", "load_dataset"]
 
@@ -48,10 +47,19 @@ class Dataset:
 
 
 def load_dataset(name: str) -> Dataset:
-    """Load one of `DATASETS`, or any other set in the catalogue.
+    """Load one of `DATASETS`, or any other set in the catalogue, and check it by its checksum.
 
     The sources, in order, are the folder ``SRFSTUDY_DATA``, the download cache, an installed
     package and a hub. ``SRFSTUDY_OFFLINE=1`` skips the hubs.
+
+    Parameters
+    ----------
+    name : str
+        Such as "boston".
+
+    Returns
+    -------
+    Dataset
 
     Raises
     ------
@@ -65,11 +73,8 @@ def load_dataset(name: str) -> Dataset:
     table = _select(name, table).reset_index(drop=True)
     values = table[[column for column in publication.columns if column in table]]
     X, y = values.iloc[:, :-1], values.iloc[:, -1]
-    groups = equal_rows(X)
-    if publication.title:
-        groups = merge_groups(groups, equal_rows(_base_title(table[publication.title]).to_frame()))
-    checksum = hashlib.sha256(values.to_numpy("<f8").tobytes(order="C")).hexdigest()
-    return Dataset(name, X, y, groups, source, checksum)
+    titles = _base_title(table[publication.title]) if publication.title else None
+    return Dataset(name, X, y, units_of(X, titles), source, checksum(values))
 
 
 def _select(name: str, table: pd.DataFrame) -> pd.DataFrame:

@@ -46,6 +46,17 @@ def correlation_matrix(covariance: str, n_inputs: int, rng: np.random.Generator)
 
     III is not positive definite as drawn, so its eigenvalues are clipped at 0.001 and its
     diagonal is rescaled to one. That shrinks the correlations a great deal.
+
+    Parameters
+    ----------
+    covariance : {"I", "II", "III"}
+    n_inputs : int
+    rng : numpy.random.Generator
+        Draws III.
+
+    Returns
+    -------
+    ndarray of shape (n_inputs, n_inputs)
     """
     if covariance not in COVARIANCES:
         raise ValueError(f"Unknown covariance {covariance!r}; choose from {list(COVARIANCES)}.")
@@ -70,7 +81,23 @@ def simulate(
     noise_sd: float = 0.1,
     random_state: int | np.random.Generator | None = None,
 ) -> tuple[Matrix, Vector]:
-    """Gaussian inputs X and the noisy target y of one of the `MODELS`."""
+    """Gaussian inputs X and the noisy target y of one of the paper's models.
+
+    Parameters
+    ----------
+    model : {"a", "b", "c", "d"}
+        Linear or quadratic in 3 inputs (a, c), or nested waves in 10 (b, d).
+    n_samples, n_inputs : int
+    covariance : {"I", "II", "III"}
+        See `correlation_matrix`.
+    noise_sd : float
+    random_state : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, n_inputs)
+    y : ndarray of shape (n_samples,)
+    """
     if model not in MODELS:
         raise ValueError(f"Unknown model {model!r}; choose from {list(MODELS)}.")
     function, n_active = MODELS[model]

@@ -12,22 +12,28 @@ from numpy.testing import assert_array_equal
 
 from srfstudy.datasets import DatasetUnavailable, arena_errors, arena_index
 from srfstudy.datasets.arena import load_arena
+from srfstudy.datasets.sources import fingerprint
 
 NAME, ROWS = "airfoil_self_noise", 1503
 
 
 @pytest.fixture
-def frame():
+def frame(monkeypatch):
     rng = np.random.default_rng(0)
     numbers = pd.DataFrame(rng.random((ROWS, 4)).round(3), columns=list("abcd"))
-    return numbers.assign(**{"attack-angle": rng.integers(3, size=ROWS), "target": numbers["a"]})
+    angles = rng.choice([0, 1, 2, np.nan], ROWS)
+    frame = numbers.assign(**{"attack-angle": angles, "target": numbers["a"]})
+    index = arena_index().assign(checksum=fingerprint(frame))
+    monkeypatch.setattr("srfstudy.datasets.arena.arena_index", lambda: index)
+    return frame
 
 
 def serve(monkeypatch, frame):
     """Answer the four requests that `fetch_openml` makes for a data set's id."""
-    kinds = {name: "{0,1,2}" if name == "attack-angle" else "numeric" for name in frame}
+    kinds = {name: "{0.0,1.0,2.0,nan}" if name == "attack-angle" else "numeric" for name in frame}
     header = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
-    arff = f"@relation made_up\n{header}@data\n{frame.to_csv(index=False, header=False)}".encode()
+    rows = frame.to_csv(index=False, header=False, na_rep="nan")  # A label, as in MIC.
+    arff = f"@relation made_up\n{header}@data\n{rows}".encode()
     description = {"status": "active", "format": "ARFF", "url": "http://localhost/data.arff"}
     description |= {"md5_checksum": hashlib.md5(arff).hexdigest(), "description": ""}
     features = [
@@ -67,6 +73,8 @@ def test_openml_and_then_the_cache_give_the_table(frame, monkeypatch):
     for table in (downloaded, load_arena(NAME)):
         assert_array_equal(table.y, frame["a"])
         assert list(table.X.select_dtypes("category")) == ["attack-angle"]
+        assert_array_equal(table.X["attack-angle"].isna(), frame["attack-angle"].isna())
+        pd.testing.assert_frame_equal(table.X, downloaded.X)
         assert table.is_test.sum() == ROWS // 3
 
 
@@ -86,6 +94,9 @@ def test_a_folder_is_read_and_checked(frame, tmp_path, monkeypatch):
     assert_array_equal(load_arena(NAME).X["b"], frame["b"])
     frame.rename(columns={"target": "y"}).to_csv(tmp_path / "tables" / f"{NAME}.csv", index=False)
     with pytest.raises(DatasetUnavailable, match="no column target"):
+        load_arena(NAME)
+    frame[::-1].to_csv(tmp_path / "tables" / f"{NAME}.csv", index=False)
+    with pytest.raises(DatasetUnavailable, match="its checksum is"):
         load_arena(NAME)
 
 

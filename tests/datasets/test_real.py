@@ -6,16 +6,14 @@ Its routes and replies follow the source of ucimlrepo 0.0.7 and kagglehub 1.0.3.
 import json
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from srfstudy._numerics.groups import equal_rows, merge_groups
-from srfstudy.datasets import hubs
+from srfstudy.datasets import sources
 from srfstudy.datasets.catalogue import CATALOGUE
 from srfstudy.datasets.real import DatasetUnavailable, load_dataset
 
@@ -108,7 +106,13 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def hub(cache, tmp_path, monkeypatch):
+def any_values(monkeypatch):
+    for name, publication in CATALOGUE.items():
+        monkeypatch.setitem(CATALOGUE, name, replace(publication, checksum=""))
+
+
+@pytest.fixture
+def hub(any_values, cache, tmp_path, monkeypatch):
     from kagglesdk import kaggle_env
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
@@ -166,7 +170,7 @@ def test_hub_cache_and_folder_give_one_frame(name, hub, tmp_path, monkeypatch):
         assert list(other.groups) == list(supplied.groups)
 
 
-def test_songs_are_selected_and_grouped_by_title_or_inputs(tmp_path, monkeypatch):
+def test_songs_are_selected_and_grouped_by_title_or_inputs(any_values, tmp_path, monkeypatch):
     write_publishers_file("song", tmp_path)
     monkeypatch.setenv("SRFSTUDY_DATA", str(tmp_path))
     songs = load_dataset("song")
@@ -183,7 +187,7 @@ def test_a_failing_hub_gives_reason_and_remedy_and_no_cache(
 ):
     hub.fault = fault
     if fault == "slow":
-        monkeypatch.setattr(hubs, "WAIT_SECONDS", 0.3)
+        monkeypatch.setattr(sources, "WAIT_SECONDS", 0.3)
     with pytest.raises(DatasetUnavailable, match=f"{reason}.*set SRFSTUDY_DATA"):
         load_dataset(name)
     assert hub.asked.wait(30)  # An abandoned download must not outlive the stand-in's address.
@@ -225,15 +229,23 @@ def test_a_mistyped_folder_or_name_is_refused(tmp_path, monkeypatch):
         load_dataset("iris")
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=10))
-def test_merged_groups_are_the_transitive_closure(pairs):
-    first, second = np.array(pairs).T
-    linked = (first[:, None] == first) | (second[:, None] == second)
-    merged = merge_groups(first, second)
-    assert np.array_equal(merged[:, None] == merged, np.linalg.matrix_power(linked, len(pairs)))
+@pytest.mark.parametrize("change", ["a value", "the order"])
+def test_an_altered_copy_is_refused_by_its_checksum(change, tmp_path, monkeypatch):
+    table = CATALOGUE["boston"].wheel[1]()
+    monkeypatch.setenv("SRFSTUDY_DATA", str(tmp_path))
+    table.to_csv(tmp_path / "housing.data", sep=" ", header=False, index=False)
+    assert load_dataset("boston").source == "housing.data in SRFSTUDY_DATA"
+    if change == "a value":
+        table.loc[100, "rm"] += 0.001
+    else:
+        table = table[::-1]
+    table.to_csv(tmp_path / "housing.data", sep=" ", header=False, index=False)
+    with pytest.raises(DatasetUnavailable, match=r"housing\.data is refused: its checksum"):
+        load_dataset("boston")
 
 
-def test_missing_values_are_equal_in_duplicate_rows():
-    frame = pd.DataFrame({"a": [np.nan, 1, np.nan], "b": ["x", "x", "x"]})
-    assert list(equal_rows(frame)) == [0, 1, 0]
+def test_a_download_with_other_values_is_refused_and_not_cached(hub, cache, monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "wine", replace(CATALOGUE["wine"], checksum="0123"))
+    with pytest.raises(DatasetUnavailable, match=r"its checksum is .*, not 0123"):
+        load_dataset("wine")
+    assert not cache.exists()
