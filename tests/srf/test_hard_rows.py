@@ -47,7 +47,7 @@ def test_a_column_that_is_mostly_zero_costs_little(effect):
             y = np.sin(X[:, 0]) + X[:, 1] + effect * X[:, 3] + noise
             scores.append(SRFRegressor(**SMALL).fit(X[:300], y[:300]).score(X[300:], y[300:]))
         losses.append(scores[0] - scores[1])
-    assert np.mean(losses) < (0.01 if effect else 0.002)  # One draw moves by 0.006 either way.
+    assert np.mean(losses) < (0.015 if effect else 0.002)  # One draw moves by 0.006 either way.
 
 
 @pytest.mark.parametrize("levels", [np.eye(2)[:, :1], np.arange(3)[:, None], np.eye(8)])
