@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -134,6 +135,8 @@ def _work(index: int, task: bytes, modules: set[str], versions: dict[str, str]) 
                 f"A worker has {package} {own}, and the notebook {versions[package]}. Install the "
                 "same versions on every worker, and restart them."
             )
+        if package == "torch":  # Loaded after a worker's first task, loky would take it for a leak.
+            import_module(package)
     return index, _call(pickle.loads(task))
 
 
