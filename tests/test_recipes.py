@@ -32,9 +32,9 @@ def test_a_baseline_is_added_as_described(tmp_path, monkeypatch):
 def test_the_notebook_example_runs_and_saves(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SRFSTUDY_JOBS", "1")
-    exec(recipe("A notebook"), names := {})
-    assert names["errors"][3].idxmin() == "SRF-I"
-    assert len(pd.read_csv("results/name.csv")) == 12
+    exec(recipe("Code in a notebook"), names := {"__name__": "__main__"})
+    assert names["results"].groupby("method")["mse"].mean().idxmin() == "SRF-I"
+    assert len(pd.read_csv("results/bowl.csv")) == 12
 
 
 def test_a_data_set_is_added_as_described(tmp_path, monkeypatch):
