@@ -17,7 +17,6 @@ dependencies:
   - psutil>=5.9
   - papermill>=2.6
   - ipykernel>=6.29
-  - nbconvert-core>=7.16
   - matplotlib-base>=3.9
   - tqdm>=4.66
   - latex2mathml>=3.77

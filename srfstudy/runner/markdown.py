@@ -9,7 +9,6 @@ from urllib.parse import quote
 import mistune
 from latex2mathml.converter import convert
 from markupsafe import Markup
-from nbconvert.filters.markdown_mistune import MarkdownWithMath
 
 # LaTeX that latex2mathml gets wrong without an error, and an equivalent that it gets right.
 _REWRITES = {
@@ -59,7 +58,8 @@ class PageText:
 
     def prose(self, source: str) -> Markup:
         """A Markdown cell, which the notebook's author wrote: it may hold formulas and HTML."""
-        return Markup(MarkdownWithMath(_ProseRenderer(self, escape=False)).render(source))
+        renderer = _ProseRenderer(self, escape=False)
+        return Markup(mistune.create_markdown(renderer=renderer, plugins=["table", "math"])(source))
 
     def computed(self, source: str) -> Markup:
         """A Markdown output, which may quote a user's table: dollars and tags stay text."""
@@ -102,6 +102,3 @@ class _ProseRenderer(_Renderer):
 
     def block_math(self, body: str) -> str:
         return f'<span class="formula">{formula(body, display="block")}</span>'
-
-    def latex_environment(self, name: str, body: str) -> str:
-        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
