@@ -1,40 +1,28 @@
 """The paper's experiments: its problems, methods, printed figures and claims."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study.paper.claims import OUR_CHECK, all_claims, slide_claims
+from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of, sweep
+from srfstudy.study.paper.judging import as_published, judge
+from srfstudy.study.paper.methods import IN_SAMPLE, METHODS, PAPER_METHODS, Method
+from srfstudy.study.paper.plots import colour_of, draw_boxes, error_boxes
+from srfstudy.study.paper.printed import PrintedSimulation, PrintedTable, RidgeSweep
+from srfstudy.study.paper.problems import Simulation
+from srfstudy.study.paper.published import named_variables, published_errors, title_of
+from srfstudy.study.paper.results import find_results, with_top_ranks
+from srfstudy.study.paper.tables import (
+    error_cell,
+    error_table,
+    trimmed_errors,
+    winners,
+    zero_sentence,
+)
+from srfstudy.study.paper.verdicts import Claim, Comparison, Measure, corrected_alpha
 
-_HOMES = {
-    "Simulation": "problems",
-    "PrintedSimulation": "printed",
-    "PrintedTable": "printed",
-    "RidgeSweep": "printed",
-    "METHODS": "methods",
-    "PAPER_METHODS": "methods",
-    "IN_SAMPLE": "methods",
-    "Method": "methods",
-    "evaluate": "evaluation",
-    "sweep": "evaluation",
-    "available_datasets": "evaluation",
-    "splits_of": "evaluation",
-    "published_errors": "published",
-    "named_variables": "published",
-    "title_of": "published",
-    "trimmed_errors": "tables",
-    "error_cell": "tables",
-    "error_table": "tables",
-    "winners": "tables",
-    "zero_sentence": "tables",
-    "colour_of": "plots",
-    "draw_boxes": "plots",
-    "error_boxes": "plots",
-    "Claim": "verdicts",
-    "Comparison": "verdicts",
-    "Measure": "verdicts",
-    "corrected_alpha": "verdicts",
-    "all_claims": "claims",
-    "OUR_CHECK": "claims",
-    "as_published": "judging",
-    "find_results": "judging",
-    "judge": "judging",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = [
+    "IN_SAMPLE", "METHODS", "OUR_CHECK", "PAPER_METHODS", "Claim", "Comparison", "Measure",
+    "Method", "PrintedSimulation", "PrintedTable", "RidgeSweep", "Simulation", "all_claims",
+    "as_published", "available_datasets", "colour_of", "corrected_alpha", "draw_boxes",
+    "error_boxes", "error_cell", "error_table", "evaluate", "find_results", "judge",
+    "named_variables", "published_errors", "slide_claims", "splits_of", "sweep", "title_of",
+    "trimmed_errors", "winners", "with_top_ranks", "zero_sentence",
+]  # fmt: skip

@@ -3,40 +3,28 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from srfstudy.paths import COMMITTED_RESULTS
-from srfstudy.settings import Settings
-from srfstudy.study.intervals import Estimate
 from srfstudy.study.paper.methods import IN_SAMPLE
 from srfstudy.study.paper.published import METRICS, published_errors
+from srfstudy.study.paper.results import AS_PUBLISHED, with_derived_columns
 from srfstudy.study.paper.verdicts import (
+    ALPHA,
     FAILS,
     HOLDS,
+    NOT_RECOVERED,
     NOT_RUN,
-    UNDECIDED,
+    UNCONFIRMED,
     Claim,
     Comparison,
     Measure,
     Results,
-    corrected_alpha,
 )
 
-FILES = (
-    "simulations",
-    "simulations_variance",
-    "correlated_inputs",
-    "number_of_directions",
-    "interpretability",
-    "real_data",
-    "variable_rankings",
-)
-AS_PUBLISHED = "as_published_"  # Before a file's name: the same experiment, with nothing tuned.
 ROUNDING = 0.005  # The paper prints two decimals.
-NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
+_printed_tables = cache(published_errors)
 
 
 def _in_sample(measure: Measure) -> Measure:
@@ -48,72 +36,28 @@ def _variance(measure: Measure) -> Measure:
     return replace(measure, file="simulations_variance") if on_b else measure
 
 
-# Other ways to read the paper. Each gives a second opinion on the claims that it touches.
-READINGS: dict[str, Callable[[Measure], Measure]] = {
-    "in_sample_verdict": _in_sample,
-    "variance_verdict": _variance,
-}
+# Other ways to read the paper. Each gives a second opinion on the tuned contest.
+SECOND_OPINIONS = {"in_sample_verdict": _in_sample, "variance_verdict": _variance}
 
 
 def as_published(claim: Claim) -> Claim:
-    """The same claim, about the results of the paper's printed protocol."""
+    """The same claim, about the best reading of the paper's printed protocol."""
 
     def untuned(measure: Measure) -> Measure:
+        if measure.column == "seconds":  # Of the ridge regressions as printed, under no reading.
+            return Measure(AS_PUBLISHED + "solvers", "seconds", {"method": measure.where["method"]})
         where = {key: value for key, value in measure.where.items() if key != "split"}
-        return replace(measure, file=AS_PUBLISHED + measure.file, where=where)
+        return replace(measure, file=AS_PUBLISHED + measure.file, where=where | {"reading": 1})
 
     return _reworded(claim, untuned)
 
 
-def find_results(chosen: str, settings: Settings, also: Sequence[str] = ()) -> tuple[Results, str]:
-    """The results in the `chosen` folder, else this run's, else the committed run's; and which.
-
-    They are the tuned contest's files, and those whose names match a pattern in `also`.
-    """
-    folders = {
-        "this run": Path(settings.earlier_results or settings.results),
-        "the committed full-size run": COMMITTED_RESULTS,
-    }
-    if chosen:
-        folders = {f"the folder {chosen}": Path(chosen)}
-    for origin, folder in folders.items():
-        files = [file for pattern in (*FILES, *also) for file in folder.glob(f"{pattern}.csv")]
-        if results := {file.stem: pd.read_csv(file) for file in files}:
-            return results, origin
-    raise FileNotFoundError(
-        f"There are no results such as simulations.csv in {' or '.join(folders)}. "
-        "Run `srfstudy reproduce` first."
-    )
-
-
-_printed_tables = cache(published_errors)
-
-
-def _printed(measure: Measure) -> float:
-    problem = measure.where.get("model") or measure.where.get("dataset")
-    if measure.column not in METRICS or problem is None:
-        return np.nan
-    return _printed_tables(measure.column)[problem].get(measure.where["method"], np.nan)
-
-
-def _own_tables(comparison: Comparison) -> tuple[float, bool | None]:
-    """The published ratio, and whether it could lie in the range, given the paper's rounding."""
-    top, bottom = _printed(comparison.top), _printed(comparison.bottom)
-    if np.isnan(top + bottom):
-        return np.nan, None
-    least, most = (top - ROUNDING) / (bottom + ROUNDING), (top + ROUNDING) / (bottom - ROUNDING)
-    return top / bottom, bool(least < comparison.high and most > comparison.low)
-
-
 def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each claim, with the comparison that decides it; and a row for each comparison.
-
-    The claims share one 5% chance of a wrong verdict.
-    """
-    alpha, _ = corrected_alpha(claims)
+    """A row for each claim, with the comparison that decides it; and a row for each comparison."""
+    results = with_derived_columns(results)
     summaries, details = [], []
     for claim in claims:
-        rows = pd.DataFrame([_compare(c, results, alpha) for c in claim.comparisons])
+        rows = pd.DataFrame([_compare(claim, c, results) for c in claim.comparisons])
         verdict = claim.verdict(rows["verdict"])
         alike = rows[rows["verdict"] == verdict]
         deciding = alike.sort_values("margin", ascending=not claim.any_of).iloc[0]
@@ -130,51 +74,70 @@ def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.D
                 **({"published": float(claim.published)} if claim.published else {}),
                 "n_alike": len(alike),
                 "n_comparisons": len(rows),
-                **{name: _reread(claim, way, results, alpha) for name, way in READINGS.items()},
+                **{name: _reread(claim, way, results) for name, way in SECOND_OPINIONS.items()},
                 "caveat": claim.caveat,
                 "headline": claim.headline,
-                **_outlook(claim, rows, results, alpha),
             }
         )
         details.append(rows.drop(columns="margin").assign(claim=claim.key))
     return pd.DataFrame(summaries), pd.concat(details, ignore_index=True)
 
 
-def _compare(comparison: Comparison, results: Results, alpha: float) -> dict[str, object]:
-    estimate = comparison.estimate(results, alpha)
-    ratio, low, high = estimate or NO_ESTIMATE
-    published, agree = _own_tables(comparison)
+def _compare(claim: Claim, comparison: Comparison, results: Results) -> dict[str, object]:
+    estimate = claim.estimate(comparison, results)
+    ratio, low, high = estimate or (np.nan, np.nan, np.nan)
+    verdict = comparison.verdict(estimate)
+    if estimate and "reading" in comparison.top.where and AS_PUBLISHED + "cells" in results:
+        verdict = _after_search(comparison, verdict, results)
+    top, bottom = _printed(comparison.top), _printed(comparison.bottom)
+    least, most = (top - ROUNDING) / (bottom + ROUNDING), (top + ROUNDING) / (bottom - ROUNDING)
+    agree = least < comparison.high and most > comparison.low
     return {
         "comparison": comparison.label,
         "needs_above": comparison.low,
         "needs_below": comparison.high,
-        "published": published,
-        "own_tables_agree": agree,
+        "published": top / bottom,
+        "own_tables_agree": None if np.isnan(top / bottom) else bool(agree),
         "ratio": ratio,
         "low": low,
         "high": high,
-        "verdict": comparison.verdict(estimate),
+        "verdict": verdict,
         "margin": comparison.margin(ratio),
     }
 
 
-def _outlook(claim: Claim, rows: pd.DataFrame, results: Results, alpha: float) -> dict[str, object]:
-    """For an undecided claim: the replications that would decide it, and which way it leans.
+def _after_search(comparison: Comparison, verdict: str, results: Results) -> str:
+    """A verdict needs the printed cells behind it, and each other reading's ratio on its side."""
+    top, bottom, cells = comparison.top, comparison.bottom, results[AS_PUBLISHED + "cells"]
+    recovered = cells[cells["recovered"]].set_index(["problem", "method", "metric"]).index
+    if _cell(top) not in recovered or _cell(bottom) not in recovered:
+        return NOT_RECOVERED
+    sides = set()
+    for reading in set(results[top.file]["reading"]) - {1}:
+        other = replace(
+            comparison, top=top.but(reading=reading), bottom=bottom.but(reading=reading)
+        )
+        if estimate := other.estimate(results, ALPHA):
+            sides.add(HOLDS if comparison.margin(estimate.value) > 0 else FAILS)
+    return UNCONFIRMED if verdict in {HOLDS, FAILS} and sides != {verdict} else verdict
 
-    One ratio is enough if it leans the decisive way; otherwise all must be decided.
-    """
-    outlook = {"replications": np.nan, "replications_needed": np.nan, "leans": ""}
-    if claim.verdict(rows["verdict"]) != UNDECIDED:
-        return outlook
-    leanings = np.where(rows["margin"] > 0, HOLDS, FAILS)
-    leans = claim.verdict(leanings)
-    forecasts = [
-        comparison.forecast(results, alpha)
-        for comparison, leaning in zip(claim.comparisons, leanings, strict=True)
-        if leaning == leans
-    ]
-    choose = min if (leans == HOLDS) == claim.any_of else max
-    return dict(zip(outlook, (*choose(forecasts, key=lambda pair: pair[1]), leans), strict=True))
+
+def _in_a_table(measure: Measure) -> bool:
+    file, grouped = measure.file.removeprefix(AS_PUBLISHED), measure.where.get("split") == "grouped"
+    return file in {"simulations", "real_data"} and measure.column in METRICS and not grouped
+
+
+def _cell(measure: Measure) -> tuple[str, str, str]:
+    """The printed cell behind a measure. Behind a figure is the MSE of its method and problem."""
+    problem = measure.where.get("model") or measure.where["dataset"]
+    return problem, measure.where["method"], measure.column if _in_a_table(measure) else "mse"
+
+
+def _printed(measure: Measure) -> float:
+    if not (_in_a_table(measure) and measure.where.keys() & {"model", "dataset"}):
+        return np.nan
+    problem, method, metric = _cell(measure)
+    return _printed_tables(metric)[problem].get(method, np.nan)
 
 
 def _reworded(claim: Claim, way: Callable[[Measure], Measure]) -> Claim:
@@ -182,9 +145,9 @@ def _reworded(claim: Claim, way: Callable[[Measure], Measure]) -> Claim:
     return replace(claim, comparisons=comparisons)
 
 
-def _reread(claim: Claim, way: Callable[[Measure], Measure], results: Results, alpha: float) -> str:
-    reread = _reworded(claim, way).comparisons
-    if reread == claim.comparisons:
+def _reread(claim: Claim, way: Callable[[Measure], Measure], results: Results) -> str:
+    reread = _reworded(claim, way)
+    if reread == claim or claim.comparisons[0].top.file.startswith(AS_PUBLISHED):
         return ""
-    verdict = claim.verdict(c.verdict(c.estimate(results, alpha)) for c in reread)
+    verdict = claim.verdict(c.verdict(reread.estimate(c, results)) for c in reread.comparisons)
     return "" if verdict == NOT_RUN else verdict

@@ -13,11 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from srfstudy.adaptive import AdaptiveSRFRegressor
-from srfstudy.baselines.networks import NetworkRegressor
-from srfstudy.baselines.relu import ReLURegressor
-from srfstudy.srf.regressor import SRFRegressor
+from srfstudy.baselines import NetworkRegressor, ReLURegressor
+from srfstudy.srf import SRFRegressor, WeightedSRFRegressor
 from srfstudy.study.paper import probes
 from srfstudy.study.replication import Probe
+from srfstudy.study.tasks import magnifies_rounding
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Method:
 
 
 def _lasso() -> BaseEstimator:
-    return make_pipeline(StandardScaler(), LassoCV(max_iter=20_000))
+    return magnifies_rounding(make_pipeline(StandardScaler(), LassoCV(max_iter=20_000)))
 
 
 # Problems arrive scaled as in the paper, and scaling them again would change the directions.
@@ -61,7 +61,6 @@ _srf = partial(SRFRegressor, scaling="none")
 _relu = partial(ReLURegressor, scaling="none")
 
 IN_SAMPLE = "SRF-II, in-sample"
-OURS = "Adaptive SRF (ours)"
 
 METHODS = {
     "Relu-I": Method(partial(_relu, layers=1)),
@@ -69,13 +68,14 @@ METHODS = {
     # SRF-II's shortcut, of one block standing in for all, would cost this baseline accuracy.
     "Relu-II": Method(partial(_relu, layers=2, stacking="cross_fitted")),
     "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions_and_permutations),
-    "Random Forest": Method(RandomForestRegressor),
+    "Random Forest": Method(lambda: magnifies_rounding(RandomForestRegressor())),
     "NN-1": Method(partial(NetworkRegressor, hidden_layers=1), needs="torch"),
     "NN-2": Method(partial(NetworkRegressor, hidden_layers=2), needs="torch"),
     IN_SAMPLE: Method(partial(_srf, layers=2, stacking="in_sample"), probe=probes.directions),
     "Zero": Method(partial(DummyRegressor, strategy="constant", constant=0.0)),
     "Mean": Method(DummyRegressor),
     "Lasso": Method(_lasso),
-    OURS: Method(AdaptiveSRFRegressor),
+    "Weighted SRF (ours)": Method(WeightedSRFRegressor),
+    "Adaptive SRF (ours)": Method(AdaptiveSRFRegressor),
 }
 PAPER_METHODS = ("Relu-I", "SRF-I", "Relu-II", "SRF-II", "Random Forest", "NN-1", "NN-2")

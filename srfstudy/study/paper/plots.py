@@ -1,24 +1,28 @@
 """Box plots of errors: the paper's Figures 1, 4 and 5."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from srfstudy.study import style
 from srfstudy.study.paper.published import METRICS, published_errors, title_of
 
+if TYPE_CHECKING:  # Workers import this package, and draw nothing.
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 def colour_of(method: str) -> str:
-    """SRF is blue, our own method green, the paper's baselines grey and the added ones purple."""
+    """SRF is blue, ours red or green, the paper's baselines grey and the added ones purple."""
     if "ours" in method:
-        return style.GREEN
+        return style.RED if method.startswith("Weighted") else style.GREEN
     if method.startswith("SRF"):
         return style.SKY if "in-sample" in method else style.BLUE
     return style.GREY if method in published_errors("mse").index else style.PURPLE
 
 
-def draw_boxes(axes: Axes, samples: dict[str, pd.Series], colours: list[str]) -> None:
+def draw_boxes(axes: "Axes", samples: dict[str, pd.Series], colours: list[str]) -> None:
     """Horizontal boxes on a log scale, from the top down, with whiskers at 5% and 95%."""
     for position, (sample, colour) in enumerate(zip(samples.values(), colours, strict=True)):
         low, lower, middle, upper, high = sample.quantile([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -32,7 +36,7 @@ def draw_boxes(axes: Axes, samples: dict[str, pd.Series], colours: list[str]) ->
     axes.tick_params(axis="y", length=0)
 
 
-def error_boxes(results: pd.DataFrame, metric: str, by: str) -> Figure:
+def error_boxes(results: pd.DataFrame, metric: str, by: str) -> "Figure":
     """A panel for each value of `by` and a box a method, with the published figures marked."""
     published = published_errors(metric)
     panels = results.groupby(by, sort=False)

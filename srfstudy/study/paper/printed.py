@@ -2,20 +2,19 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.real import Dataset
 from srfstudy.datasets.sources import find_table
 from srfstudy.srf.ridge_path import predict_along_ridges
 from srfstudy.study.metrics import mse, scaled_mse
-from srfstudy.study.paper.problems import TEST_SHARE, Z_SCORED, Simulation
+from srfstudy.study.paper.problems import TEST_SHARE, Z_SCORED, Simulation, scaled_split
 from srfstudy.study.replication import Problem, Row, Split
 
 TEST_ROWS = 100
@@ -128,6 +127,11 @@ class PrintedTable(Problem):
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+        # The rows are read here, so that they are in the cache's key and a worker needs no file.
+        if self.rows == "first" and self.data.name in PRINTED_ROWS:
+            table = find_table(self.data.name)[0].head(PRINTED_ROWS[self.data.name])
+            X, y = table[self.data.X.columns], table[self.data.y.name]
+            object.__setattr__(self, "data", replace(self.data, X=X, y=y))
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -137,18 +141,11 @@ class PrintedTable(Problem):
 
     def draw(self, rng: np.random.Generator) -> Split:
         """One split, scaled on its training rows alone."""
-        name, X, y = self.data.name, self.data.X, self.data.y
-        if self.rows == "first" and name in PRINTED_ROWS:
-            table = find_table(name)[0].head(PRINTED_ROWS[name])
-            X, y = table[X.columns], table[y.name]
-        X, y = (part.to_numpy()[: self.max_rows or None] for part in (X, y))
+        X, y = (part.to_numpy()[: self.max_rows or None] for part in (self.data.X, self.data.y))
         order = rng.permutation(len(y)) if self.order == "shuffled" else np.arange(len(y))
         test = order >= len(y) - round(TEST_SHARE * len(y))
-        z_scores = name in Z_SCORED or self.scaling == "z-scores"
-        X = (StandardScaler() if z_scores else MinMaxScaler()).fit(X[~test]).transform(X)
-        if name in Z_SCORED:
-            y = (y - y[~test].mean()) / y[~test].std()
-        return Split(X[~test], y[~test], X[test], y[test])
+        z_target = self.data.name in Z_SCORED
+        return scaled_split(X, y, test, z_target or self.scaling == "z-scores", z_target)
 
     def assess(self, model: BaseEstimator, split: Split) -> list[Row]:
         """The errors of each of the model's fits."""

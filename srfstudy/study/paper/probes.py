@@ -7,6 +7,7 @@ import numpy as np
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.study.metrics import mse
 from srfstudy.study.replication import Split
+from srfstudy.study.tasks import magnifies_rounding
 
 N_RANKS = 20
 MOST_PERMUTED_INPUTS = 20
@@ -34,6 +35,7 @@ def weight_indices(sizes: Matrix, weights: Vector, rng: np.random.Generator) -> 
     }
 
 
+@magnifies_rounding
 def directions(model: Any, split: Split, rng: np.random.Generator) -> dict[str, Any]:
     """The settings chosen, the five indices, and each input's size in the heaviest directions."""
     sizes, weights = np.abs(model.directions_), model.direction_importances_
@@ -45,6 +47,7 @@ def directions(model: Any, split: Split, rng: np.random.Generator) -> dict[str, 
     }
 
 
+@magnifies_rounding
 def directions_and_permutations(
     model: Any, split: Split, rng: np.random.Generator
 ) -> dict[str, Any]:

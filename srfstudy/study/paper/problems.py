@@ -65,8 +65,13 @@ class TableSplits(Problem):
         groups = np.arange(len(self.y)) if self.groups is None else self.groups
         shuffled = rng.permutation(np.unique(groups))
         test = np.isin(groups, shuffled[: round(TEST_SHARE * len(shuffled))])
-        scaler = (StandardScaler() if self.z_scores else MinMaxScaler()).fit(self.X[~test])
-        X, y = scaler.transform(np.ascontiguousarray(self.X)), self.y
-        if self.z_scores:
-            y = (y - y[~test].mean()) / y[~test].std()
-        return Split(X[~test], y[~test], X[test], y[test])
+        return scaled_split(self.X, self.y, test, self.z_scores, self.z_scores)
+
+
+def scaled_split(X: Matrix, y: Vector, test: Vector, z_inputs: bool, z_target: bool) -> Split:
+    """A split by the mask `test`, scaled on its training rows: z-scores, or min-max inputs."""
+    scaler = (StandardScaler() if z_inputs else MinMaxScaler()).fit(X[~test])
+    X = scaler.transform(np.ascontiguousarray(X))
+    if z_target:
+        y = (y - y[~test].mean()) / y[~test].std()
+    return Split(X[~test], y[~test], X[test], y[test])

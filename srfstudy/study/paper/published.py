@@ -2,21 +2,19 @@
 
 import pandas as pd
 
+from srfstudy.datasets import DATASETS, FUNCTIONS
 from srfstudy.paths import PUBLISHED
 
 METRICS = {"mse": "MSE", "scaled_mse": "Scaled-MSE"}
-DATASET_TITLES = {
-    "abalone": "Abalone",
-    "boston": "Boston",
-    "wine": "Wine",
-    "mpg": "MPG",
-    "song": "Song",
-}
 
 
 def title_of(problem: str) -> str:
-    """How a model or data set is named in a report."""
-    return f"({problem})" if len(problem) == 1 else DATASET_TITLES.get(problem, problem)
+    """How a model, data set or test function is named in a report."""
+    if problem in FUNCTIONS:
+        return FUNCTIONS[problem].title
+    if problem in DATASETS:
+        return "MPG" if problem == "mpg" else problem.capitalize()
+    return f"({problem})" if len(problem) == 1 else problem
 
 
 def published_errors(metric: str) -> pd.DataFrame:
@@ -26,11 +24,6 @@ def published_errors(metric: str) -> pd.DataFrame:
         for file, column in [("table1.csv", "model"), ("table2.csv", "dataset")]
     ]
     return pd.concat(tables, axis=1)
-
-
-def stated_percent(figure: str) -> int:
-    """A percentage from the paper's text."""
-    return int(pd.read_csv(PUBLISHED / "statements.csv", index_col="figure")["percent"][figure])
 
 
 def named_variables(dataset: str, standing: str = "leading") -> list[str]:

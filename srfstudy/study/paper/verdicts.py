@@ -1,8 +1,10 @@
 """The rule that turns replications into verdicts.
 
-A comparison says that a ratio lies in a range. Its interval comes from paired, untrimmed
-log-ratios, at a level corrected for the number of comparisons (Bonferroni). It holds if the
-interval lies inside the range, fails if it lies outside, and is undecided otherwise.
+A comparison says that a ratio lies in a range. It holds if the ratio's 95% interval lies inside
+the range, fails if it lies outside, and is undecided otherwise. A claim that needs all its ratios
+holds on those intervals as they are (an intersection-union test). One ratio can refute it, so
+that ratio's interval is corrected for the claim's number of ratios (Bonferroni). A claim that
+needs any one ratio is the mirror image. Either way a wrong verdict has a chance of at most 2.5%.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,12 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from srfstudy._numerics.arrays import Vector
 from srfstudy.study.intervals import Estimate, paired_ratio
+from srfstudy.study.paper.published import METRICS
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = "holds", "does not hold", "undecided at this size", "not run"
+# Two more outcomes under the printed protocol, whose unstated settings come from a search.
+NOT_RECOVERED, UNCONFIRMED = "cells not recovered", "not confirmed by other readings"
 ALPHA = 0.05
-MOST_REPLICATIONS = 10**6
 
 Results = Mapping[str, pd.DataFrame]
 
@@ -42,18 +45,17 @@ class Measure:
     def read(self, results: Results) -> pd.DataFrame:
         """By replication: the mean ``value``, and the ``overlap`` of a real table's splits."""
         rows = results.get(self.file)
-        if rows is None:
-            return pd.DataFrame(columns=["value", "overlap"])
-        chosen = ~np.isnan(rows[self.column].to_numpy())
+        if rows is None or self.column not in rows:
+            return pd.DataFrame(columns=["value", "overlap"], dtype=float)
+        chosen = rows[self.column].notna().to_numpy(copy=True)
         for column, wanted in self.where.items():
             chosen &= rows[column].isin(wanted if isinstance(wanted, list) else [wanted]).to_numpy()
-
-        def of(column: str) -> Vector:
-            return rows[column].to_numpy()[chosen]
-
-        overlap = of("n_test") / of("n_train") if "dataset" in rows else 0.0
-        values = pd.DataFrame({"value": of(self.column).clip(self.floor), "overlap": overlap})
-        return values.groupby(of("replication")).mean()
+        rows = rows[chosen]
+        # Only a test error is meant to speak for rows beyond the table.
+        tested = "dataset" in rows and self.column in METRICS
+        overlap = rows["n_test"] / rows["n_train"] if tested else 0.0
+        values = pd.DataFrame({"value": rows[self.column].clip(self.floor), "overlap": overlap})
+        return values.groupby(rows["replication"]).mean()
 
 
 @dataclass(frozen=True)
@@ -67,30 +69,20 @@ class Comparison:
     high: float = 1.0
 
     def estimate(self, results: Results, alpha: float) -> Estimate | None:
-        """The ratio with its interval; None if the two sides share no replication."""
-        top, bottom = self._paired(results)
+        """The ratio with its interval; None if the two sides share no replication.
+
+        A share of runs over its chance has an exact binomial interval. Any other ratio is the
+        geometric mean over paired replications, with a t interval.
+        """
+        top, bottom = self.top.read(results).align(self.bottom.read(results), "inner", axis=0)
         if top.empty:
             return None
+        if self.bottom.column == "chance":
+            runs = stats.binomtest(round(top["value"].sum()), len(top))
+            shares = np.array([runs.statistic, *runs.proportion_ci(1 - alpha)])
+            return Estimate(*shares / bottom["value"].mean())
         overlap = top["overlap"].mean()
         return paired_ratio(top["value"], bottom["value"], alpha=alpha, overlap=overlap)
-
-    def forecast(self, results: Results, alpha: float) -> tuple[int, float]:
-        """The replications at hand, and how many would decide it if its estimates stayed put.
-
-        That is infinite if a million would not, as when the overlap of a table's splits alone
-        keeps the interval too wide. It is NaN if there are too few to have a spread.
-        """
-        top, bottom = self._paired(results)
-        if len(top) < 2:
-            return len(top), np.nan
-        logs = np.log(top["value"] / bottom["value"])
-        counts = np.unique(np.geomspace(len(logs), MOST_REPLICATIONS, 1000).round())
-        errors = logs.std() * np.sqrt(1 / counts + top["overlap"].mean())
-        enough = stats.t.isf(alpha / 2, counts - 1) * errors < abs(self.margin(np.exp(logs.mean())))
-        return len(logs), float(counts[enough].min(initial=np.inf))
-
-    def _paired(self, results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return self.top.read(results).align(self.bottom.read(results), "inner", axis=0)
 
     def verdict(self, estimate: Estimate | None) -> str:
         """Where the interval lies against the stated range."""
@@ -100,10 +92,12 @@ class Comparison:
             self.high == np.inf or estimate.high < self.high
         ):
             return HOLDS
-        return FAILS if estimate.low >= self.high or estimate.high <= self.low else UNDECIDED
+        below = self.low > 0 and estimate.high <= self.low
+        return FAILS if below or estimate.low >= self.high else UNDECIDED
 
     def margin(self, ratio: float) -> float:
         """How far inside the range a ratio is, in logarithms; negative outside."""
+        ratio = max(ratio, Measure.floor)
         return float(np.log(min(self.high / ratio, ratio / self.low if self.low else np.inf)))
 
 
@@ -120,14 +114,21 @@ class Claim:
     caveat: str = ""
     headline: bool = False
 
+    def estimate(self, comparison: Comparison, results: Results) -> Estimate | None:
+        """One of its ratios. The interval is corrected if it would settle the claim alone."""
+        estimate = comparison.estimate(results, ALPHA)
+        if comparison.verdict(estimate) == (HOLDS if self.any_of else FAILS):
+            return comparison.estimate(results, corrected_alpha([self])[0])
+        return estimate
+
     def verdict(self, verdicts: Iterable[str]) -> str:
         """One counter-example refutes a claim about all; one example proves a claim about any."""
         decisive, otherwise = (HOLDS, FAILS) if self.any_of else (FAILS, HOLDS)
-        found = set(verdicts)
-        return next((v for v in (decisive, NOT_RUN, UNDECIDED) if v in found), otherwise)
+        found, order = set(verdicts), (decisive, NOT_RUN, NOT_RECOVERED, UNCONFIRMED, UNDECIDED)
+        return next((verdict for verdict in order if verdict in found), otherwise)
 
 
 def corrected_alpha(claims: Iterable[Claim]) -> tuple[float, int]:
-    """The level of each interval, and the number of distinct ratios that share `ALPHA`."""
+    """The level at which the claims' distinct ratios share a 5% error, and their number."""
     ratios = {repr((c.top, c.bottom)) for claim in claims for c in claim.comparisons}
     return ALPHA / len(ratios), len(ratios)

@@ -1,9 +1,5 @@
 """The experiments on sensitivity-weighted random feature expansions."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study.slides.experiments import Approximation, Experiments
 
-_HOMES = {
-    "Experiments": "experiments",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = ["Approximation", "Experiments"]

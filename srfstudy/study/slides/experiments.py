@@ -1,44 +1,90 @@
-"""Which estimators meet which functions, at what sizes."""
+"""The slides' test functions as problems, and the weighting rules that meet them."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from srfstudy.baselines.gaussian_process import GPARDRegressor
-from srfstudy.baselines.hard_threshold import HardThresholdRegressor
-from srfstudy.datasets.functions import FUNCTIONS
-from srfstudy.sensitivity.regressor import SensitivityRFERegressor
+from srfstudy._numerics.arrays import Vector
+from srfstudy.baselines import GPARDRegressor
+from srfstudy.datasets import FUNCTIONS
+from srfstudy.sensitivity import SensitivityRFERegressor
 from srfstudy.study.experiment import Entrant, compare
+from srfstudy.study.metrics import mse
+from srfstudy.study.replication import Problem, Row, Split, stream, timed
 from srfstudy.study.run import Run
-from srfstudy.study.slides.problems import Approximation, TotalIndices, saltelli_indices
-from srfstudy.study.tasks import Task
 
-PLAIN, BY_INPUT, WEIGHTED, GP = "Plain", "Input weights only", "Weighted", "GP-ARD"
-SALIB = "SALib"
-INDEX_FUNCTIONS = ("sobol_g", "ishigami")
-POOL_PER_FREQUENCY = 5
-
-SETTINGS: dict[str, dict[str, Any]] = {
-    PLAIN: {"n_rounds": 0},
-    BY_INPUT: {"targeted_share": 0},
-    WEIGHTED: {},
-    # Each of these changes one thing in BY_INPUT, where the weights steer every frequency.
-    "Printed rule": {"targeted_share": 0, "rule": "printed"},
-    "Plain rule": {"targeted_share": 0, "rule": "plain"},
+MAIN_RULES = ("Plain", "Slides' rule", "Aimed rule (ours)")
+RULES: dict[str, dict[str, Any]] = {
+    "Plain": {"n_rounds": 0},
+    "Slides' rule": {"targeted_share": 0, "rule": "plain"},
+    "Slides' rule (1 - T)": {"targeted_share": 0, "rule": "printed"},
+    "Root rule (ours)": {"targeted_share": 0},
+    "Aimed rule (ours)": {},
+    # Each of these changes one thing in the root rule, whose weights steer every frequency.
     "Variance": {"targeted_share": 0, "weighting": "variance"},
     "Both": {"targeted_share": 0, "weighting": "both"},
     "Derivative": {"targeted_share": 0, "measure": "derivative"},
     "Shapley": {"targeted_share": 0, "measure": "shapley"},
 }
-SPARSE = {"Random pairs": "pairs", "Equal weights": "equal", "Sensitivity weights": "weighted"}
+
+
+@dataclass(frozen=True)
+class Approximation(Problem):
+    """A test function, known at `n_rows` uniform points."""
+
+    function: str
+    n_rows: int
+    n_test: int = 5000
+
+    def __post_init__(self) -> None:
+        if self.function not in FUNCTIONS:
+            raise ValueError(f"Unknown function {self.function!r}; choose from {list(FUNCTIONS)}.")
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The function and the number of points."""
+        return {"function": self.function, "n_rows": self.n_rows}
+
+    def draw(self, rng: np.random.Generator) -> Split:
+        """The test points come first, so that every `n_rows` shares them."""
+        test = FUNCTIONS[self.function].sample(self.n_test, rng)
+        return Split(*FUNCTIONS[self.function].sample(self.n_rows, rng), *test)
+
+    def start(self, seed: int, replication: int) -> tuple[Split, int, np.random.Generator]:
+        """One stream serves all, and the function alone names it."""
+        rng = stream(seed, replication, self.function)
+        return self.draw(rng), int(rng.integers(2**31)), rng
+
+    def assess(self, model: BaseEstimator, split: Split) -> Row | list[Row]:
+        """A fit's RMSE over the deviation of y, its processor time, and any rounds."""
+
+        def error(predicted: Vector) -> float:
+            return float(np.sqrt(mse(split.y_test, predicted)) / split.y_test.std())
+
+        _, seconds = timed(model.fit, split.X_train, split.y_train)
+        row: Row = {"error": error(model.predict(split.X_test)), "seconds": seconds}
+        if getattr(model, "n_rounds", 0):
+            row["best_round"] = model.best_round_
+            row["round_errors"] = list(map(error, model.staged_predict(split.X_test)))
+            row["round_weights"] = model.round_weights_
+        return row
 
 
 @dataclass(frozen=True)
 class Experiments:
-    """The experiments at one size. Methods in a replication see the same points."""
+    """The experiments at one size. Methods in a replication see the same points.
+
+    Parameters
+    ----------
+    run : Run
+    n_rows, n_frequencies : int
+        The points at which a function is known, and the size of an expansion.
+    replications, seed : int
+    """
 
     run: Run
     n_rows: int
@@ -53,61 +99,32 @@ class Experiments:
         return f"{self.n_rows:,} points, {self.n_frequencies} frequencies, {repeats}."
 
     def benchmark(self) -> pd.DataFrame:
-        """Plain and weighted features and the Gaussian process, on every test function."""
-        return self._approximate(self._ours([PLAIN, WEIGHTED]) | {GP: GPARDRegressor()}, FUNCTIONS)
+        """Plain features, the slides' rule, ours and a Gaussian process, on every function."""
+        return self.approximate(self._rules(MAIN_RULES) | {"GP-ARD": GPARDRegressor()}, FUNCTIONS)
 
     def variants(self, functions: Collection[str]) -> pd.DataFrame:
-        """Every entry of `SETTINGS`."""
-        return self._approximate(self._ours(SETTINGS), functions)
+        """Every entry of `RULES`."""
+        return self.approximate(self._rules(RULES), functions)
 
     def convergence(
-        self,
-        functions: Collection[str],
-        counts: Iterable[int],
-        methods: Collection[str] = (PLAIN, BY_INPUT, WEIGHTED),
+        self, functions: Collection[str], counts: Iterable[int], methods: Iterable[str] = MAIN_RULES
     ) -> pd.DataFrame:
-        """The error of these entries of `SETTINGS` at each of these numbers of frequencies."""
-        frames = [self._approximate(self._ours(methods, k), functions) for k in counts]
+        """The error of these entries of `RULES` at each of these numbers of frequencies."""
+        frames = [self.approximate(self._rules(methods, k), functions) for k in counts]
         return pd.concat(frames, ignore_index=True)
 
-    def hard_thresholding(self, functions: Collection[str]) -> pd.DataFrame:
-        """A sparse expansion whose pool is drawn with and without weights."""
-        pool = POOL_PER_FREQUENCY * self.n_frequencies
-        estimators = {name: HardThresholdRegressor(pool, kind) for name, kind in SPARSE.items()}
-        return self._approximate(estimators, functions)
-
-    def indices(self, n_runs: int) -> pd.DataFrame:
-        """Total indices from `n_runs` runs of a function, a row an input."""
-        problems = [TotalIndices(function, n_runs) for function in INDEX_FUNCTIONS]
-        frames = [compare(self.run, self._ours([WEIGHTED]), problems, self.replications, self.seed)]
-        if self.run.can_run(SALIB, "SALib"):
-            cases = [
-                {"function": function, "seed": self.seed, "replication": replication}
-                for function in INDEX_FUNCTIONS
-                for replication in range(self.replications)
-            ]
-            tasks = [
-                Task(saltelli_indices, case | {"n_runs": n_runs}, case | {"method": SALIB})
-                for case in cases
-            ]
-            frames.append(self.run.compute(tasks))
-        results = pd.concat(frames).set_index("function").sort_values("replication", kind="stable")
-        return self._with_seed(results.loc[list(INDEX_FUNCTIONS)].reset_index())
-
-    def _ours(self, names: Iterable[str], count: int = 0) -> dict[str, BaseEstimator]:
-        count = count or self.n_frequencies
-        return {name: SensitivityRFERegressor(count, **SETTINGS[name]) for name in names}
-
-    def _approximate(
+    def approximate(
         self, estimators: Mapping[str, BaseEstimator], functions: Collection[str]
     ) -> pd.DataFrame:
+        """Any estimators, by name, on these test functions."""
         entrants = [
             Entrant({"method": name, "n_frequencies": getattr(model, "n_frequencies", None)}, model)
             for name, model in estimators.items()
         ]
         problems = [Approximation(function, self.n_rows) for function in functions]
-        return self._with_seed(compare(self.run, entrants, problems, self.replications, self.seed))
+        results = compare(self.run, entrants, problems, self.replications, self.seed)
+        return results.assign(seed=self.seed)
 
-    def _with_seed(self, results: pd.DataFrame) -> pd.DataFrame:
-        first = ["function", "seed", "replication"]
-        return results.assign(seed=self.seed)[[*first, *results.columns.difference(first, False)]]
+    def _rules(self, names: Iterable[str], count: int = 0) -> dict[str, BaseEstimator]:
+        count = count or self.n_frequencies
+        return {name: SensitivityRFERegressor(count, **RULES[name]) for name in names}

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,12 @@ def test_a_table_is_split_and_scaled_as_its_reading_says(monkeypatch):
     assert_allclose([sample.X_train.mean(), sample.X_train.std()], [0, 1], atol=1e-12)
     with pytest.raises(ValueError, match="order must be one of"):
         draw("first", "sorted", "printed")
+
+
+def test_a_table_carries_its_rows_to_the_worker(monkeypatch):
+    whole = pd.DataFrame({"x": np.arange(2000.0), "y": np.arange(2000.0)})
+    data = Dataset("wine", whole[["x"]][::2], whole["y"][::2], np.arange(1000), "", "")
+    monkeypatch.setattr(printed, "find_table", lambda name: (whole, ""))
+    sent = pickle.dumps(PrintedTable(data, "test", "first", "file", "printed"))
+    monkeypatch.delattr(printed, "find_table")
+    assert list(pickle.loads(sent).draw(np.random.default_rng(0)).y_train) == list(range(800))

@@ -1,14 +1,23 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from statsmodels.stats.weightstats import DescrStatsW
 
-from srfstudy.settings import Settings
 from srfstudy.study import intervals
-from srfstudy.study.paper import judging
-from srfstudy.study.paper.claims import all_claims, ratios
-from srfstudy.study.paper.verdicts import FAILS, HOLDS, NOT_RUN, UNDECIDED, Claim
+from srfstudy.study.paper import Claim, Comparison, Measure, all_claims, as_published, judge
+from srfstudy.study.paper.verdicts import (
+    FAILS,
+    HOLDS,
+    NOT_RECOVERED,
+    NOT_RUN,
+    UNCONFIRMED,
+    UNDECIDED,
+)
+
+CLAIMS = {claim.key: claim for claim in all_claims()}
 
 
 def planted(errors, file="simulations", n=100, noise=0.05, seed=0, **labels):
@@ -25,8 +34,13 @@ def planted(errors, file="simulations", n=100, noise=0.05, seed=0, **labels):
     return {file: pd.concat(frames).sample(frac=1, random_state=0)}
 
 
+def against(*others, within=(0, 1), file="simulations", column="mse", **where):
+    error = Measure(file, column, where or {"model": "c"})
+    return [Comparison(m, error.but(method="SRF-II"), error.but(method=m), *within) for m in others]
+
+
 def verdict(comparisons, results, **options):
-    return judging.judge([Claim("k", "here", "text", comparisons, **options)], results)[0].iloc[0]
+    return judge([Claim("k", "here", "text", comparisons, **options)], results)[0].iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -42,34 +56,74 @@ def verdict(comparisons, results, **options):
     ],
 )
 def test_each_verdict_on_planted_results(levels, of_all, of_any):
-    comparisons = ratios("c", [("SRF-II", "NN-1"), ("SRF-II", "NN-2")], ["mse"])
-    results = planted({"SRF-II": 1} | levels)
+    comparisons, results = against("NN-1", "NN-2"), planted({"SRF-II": 1} | levels)
     assert verdict(comparisons, results)["verdict"] == of_all
     assert verdict(comparisons, results, any_of=True)["verdict"] == of_any
 
 
 @pytest.mark.parametrize(("level", "expected"), [(1, HOLDS), (1.25, UNDECIDED), (2, FAILS)])
 def test_a_claim_of_likeness(level, expected):
-    alike = ratios("c", [("NN-1", "NN-2")], ["mse"], (0.8, 1.25))
-    assert verdict(alike, planted({"NN-1": level, "NN-2": 1}))["verdict"] == expected
+    alike = against("NN-2", within=(0.8, 1.25))
+    assert verdict(alike, planted({"SRF-II": level, "NN-2": 1}))["verdict"] == expected
+
+
+class Drawn(Comparison):
+    """A comparison whose results are its paired ratios, so that thousands of runs are quick."""
+
+    def estimate(self, results, alpha):
+        return intervals.paired_ratio(results[self.label], 1, alpha=alpha)
+
+
+def verdict_rates(truths, any_of, runs=1000):
+    """How often each verdict comes, for a claim that these true ratios are below 1."""
+    rng, counts = np.random.default_rng(0), Counter()
+    comparisons = [Drawn(k, Measure("top", k), Measure("bottom", k)) for k in range(len(truths))]
+    claim = Claim("k", "here", "text", comparisons, any_of)
+    for _ in range(runs):
+        ratios = rng.lognormal(np.log(truths), 0.1, (10, len(truths))).T
+        counts[claim.verdict(c.verdict(claim.estimate(c, ratios)) for c in comparisons)] += 1 / runs
+    return counts[HOLDS], counts[FAILS]
+
+
+@pytest.mark.parametrize(
+    ("truths", "any_of", "holds", "fails"),
+    [
+        ([1], False, 0.025, 0.025),
+        ([1, 1, 1, 1], False, 0, 0.025),  # Four chances to refute it cost no more than one.
+        ([1, 0.5, 0.5], False, 0.025, 0.025 / 3),  # To hold, it needs no correction.
+        ([1, 1, 1, 1], True, 0.025, 0),
+    ],
+)
+def test_a_borderline_claim_gets_a_verdict_at_the_stated_rate(truths, any_of, holds, fails):
+    for found, stated in zip(verdict_rates(truths, any_of), (holds, fails), strict=True):
+        assert abs(found - stated) <= 3 * np.sqrt(stated / 1000)
+
+
+@pytest.mark.parametrize("any_of", [False, True])
+def test_true_and_false_claims_get_their_verdicts(any_of):
+    assert_allclose(verdict_rates([0.8, 0.8], any_of, runs=100), (1, 0))
+    assert_allclose(verdict_rates([1.25, 1.25], any_of, runs=100), (0, 1))
+
+
+def test_other_claims_do_not_widen_an_interval():
+    results = planted({"SRF-II": 1.1, "NN-1": 1})
+    claim = Claim("k", "here", "text", against("NN-1"))
+    alone, among_all = (judge([claim, *rest], results)[0] for rest in ([], [CLAIMS["best_real"]]))
+    assert alone["low"][0] == among_all["low"][0]
 
 
 def test_one_replication_decides_nothing():
-    comparison = ratios("c", [("NN-1", "NN-2")], ["mse"])
-    assert verdict(comparison, planted({"NN-1": 1, "NN-2": 9}, n=1))["verdict"] == UNDECIDED
+    assert verdict(against("NN-1"), planted({"SRF-II": 1, "NN-1": 9}, n=1))["verdict"] == UNDECIDED
 
 
-def test_overlapping_splits_and_many_comparisons_widen_the_interval():
-    levels, pair = {"SRF-II": 0.97, "NN-1": 1}, [("SRF-II", "NN-1")]
-    results = planted(levels) | planted(levels, "real_data", dataset="mpg", split="random")
-    simulated, real = (verdict(ratios([p], pair, ["mse"]), results) for p in ("c", "mpg"))
+def test_overlapping_splits_widen_the_interval():
+    levels = {"SRF-II": 0.97, "NN-1": 1}
+    results = planted(levels) | planted(levels, "real_data", dataset="mpg")
+    simulated = verdict(against("NN-1"), results)
+    real = verdict(against("NN-1", file="real_data", dataset="mpg"), results)
     assert (simulated["verdict"], real["verdict"]) == (HOLDS, UNDECIDED)
     width = np.log(simulated["high"] / simulated["low"])
     assert_allclose(np.log(real["high"] / real["low"]), width * np.sqrt(1 + 100 * 20 / 80))
-
-    many = [Claim("many", "", "", ratios("cabd", pair))]
-    _, among_many = judging.judge(many, results)
-    assert np.log(among_many["high"][0] / among_many["low"][0]) > 1.35 * width
 
 
 def test_the_paired_interval_is_statsmodels_t_interval():
@@ -78,77 +132,56 @@ def test_the_paired_interval_is_statsmodels_t_interval():
     assert_allclose(intervals.paired_ratio(top, bottom, alpha=0.01)[1:], np.exp(expected))
 
 
+@pytest.mark.parametrize(
+    ("runs", "expected"), [(0, FAILS), (3, FAILS), (17, UNDECIDED), (47, HOLDS)]
+)
+def test_a_ranking_is_judged_by_how_often_an_input_is_in_the_top_third(runs, expected):
+    weights = {"weight": 9.0, "displacement": np.where(np.arange(50) < runs, 8, 0)}
+    weights |= {f"x{i}": 1.0 + i for i in range(4)}
+    rows = pd.DataFrame(weights).reset_index(names="replication")
+    rows = rows.melt("replication", value_name="direction_weight")
+    results = {"variable_rankings": rows.assign(dataset="mpg", method="SRF-II")}
+    row = verdict(CLAIMS["variables_mpg"].comparisons, results)
+    assert row["verdict"] == expected
+    assert_allclose(row["ratio"], (runs / 50) / (2 / 6), atol=1e-9)
+
+
 def test_another_reading_gives_a_second_opinion():
-    results = planted({"SRF-II": 1, "SRF-II, in-sample": 3, "NN-1": 2})
-    row = verdict(ratios("c", [("SRF-II", "NN-1")]), results)
+    row = verdict(against("NN-1"), planted({"SRF-II": 1, "SRF-II, in-sample": 3, "NN-1": 2}))
     assert (row["verdict"], row["in_sample_verdict"], row["variance_verdict"]) == (HOLDS, FAILS, "")
 
 
-def test_the_papers_own_tables():
-    judged, comparisons = judging.judge(all_claims(), {})
-    assert set(judged["verdict"]) == {NOT_RUN}
-    own = judged.set_index("claim")["own_tables"]
-    assert own["best_scaled"] == own["reduction_scaled_mse"] == "support it"
-    assert own["maxmin"] == ""
-    against = comparisons.query("claim == 'reduction_mse' and own_tables_agree == False")
-    assert [label.split(", ")[-1] for label in against["comparison"]] == ["Abalone", "MPG"]
-
-
-def test_which_results_are_read(tmp_path, monkeypatch):
-    for name in ("committed", "current", "empty"):
-        (tmp_path / name).mkdir()
-    for name in ("committed", "current"):
-        (tmp_path / name / "simulations.csv").write_text(f"source\n{name}\n")
-    monkeypatch.setattr(judging, "COMMITTED_RESULTS", tmp_path / "committed")
-    for folder, source in [("current", "current"), ("empty", "committed")]:
-        results, origin = judging.find_results("", Settings(results=str(tmp_path / folder)))
-        assert results["simulations"]["source"][0] == source
-        assert ("committed" in origin) == (source == "committed")
-    with pytest.raises(FileNotFoundError, match="empty"):
-        judging.find_results(str(tmp_path / "empty"), Settings())
-
-
-def with_exact_spread(level, n, **options):
-    """Results whose log-ratio of NN-1 to NN-2 has mean log(level) and deviation 0.1."""
-    ((file, rows),) = planted({"NN-1": 1, "NN-2": 1}, n=n, **options).items()
-    noise = np.arange(n) % 2
-    ratio = level * np.exp(0.1 * (noise - noise.mean()) / noise.std(ddof=1))
-    return {
-        file: rows.assign(mse=np.where(rows["method"] == "NN-1", ratio[rows["replication"]], 1))
-    }
-
-
-@pytest.mark.parametrize(("level", "leans"), [(0.97, HOLDS), (1.04, FAILS)])
-def test_the_forecast_is_the_first_size_that_decides(level, leans):
-    comparison = ratios("c", [("NN-1", "NN-2")], ["mse"])
-    row = verdict(comparison, with_exact_spread(level, 6))
-    assert (row["verdict"], row["replications"], row["leans"]) == (UNDECIDED, 6, leans)
-    needed = int(row["replications_needed"])
-    assert verdict(comparison, with_exact_spread(level, needed))["verdict"] == leans
-    assert verdict(comparison, with_exact_spread(level, needed - 1))["verdict"] == UNDECIDED
-
-
-def test_no_number_of_overlapping_splits_decides_a_small_difference():
-    results = with_exact_spread(0.97, 6, file="real_data", dataset="mpg", split="random")
-    row = verdict(ratios(["mpg"], [("NN-1", "NN-2")], ["mse"]), results)
-    assert row["replications_needed"] == np.inf
-
-
-def test_one_counter_example_is_enough_but_support_needs_every_ratio():
-    results = with_exact_spread(0.97, 6)
-
-    def needed(*bounds, **options):
-        each = [ratios("c", [("NN-1", "NN-2")], ["mse"], (0, high))[0] for high in bounds]
-        return verdict(each, results, **options)["replications_needed"]
-
-    assert needed(1, 1.02) == needed(1) > needed(1.02) == needed(1, 1.02, any_of=True)
-    assert needed(1, 0.92, 0.96) == needed(0.92)
-
-
 def test_the_two_verdicts_read_their_own_results():
-    claim = Claim("k", "here", "text", ratios(["mpg"], [("SRF-II", "NN-1")]))
+    comparisons = against("NN-1", file="real_data", dataset="mpg", split="random")
+    claim = Claim("k", "here", "text", comparisons)
     tuned = planted({"SRF-II": 2, "NN-1": 1}, "real_data", dataset="mpg", split="random")
     untuned = planted({"SRF-II": 1, "NN-1": 2}, "as_published_real_data", dataset="mpg")
     for results, expected in [(tuned | untuned, [FAILS, HOLDS]), (tuned, [FAILS, NOT_RUN])]:
-        judged, _ = judging.judge([claim, judging.as_published(claim)], results)
-        assert list(judged["verdict"]) == expected
+        assert list(judge([claim, as_published(claim)], results)[0]["verdict"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("levels", "recovered", "expected"),
+    [
+        ([0.5, 0.6, 0.9], True, HOLDS),
+        ([2, 1.5, 1.1], True, FAILS),
+        ([2, 1.5, 0.9], True, UNCONFIRMED),
+        ([0.5, 1.5], True, UNCONFIRMED),
+        ([2], True, UNCONFIRMED),
+        ([1, 2], True, UNDECIDED),
+        ([2, 2], False, NOT_RECOVERED),
+        ([0.5, 0.5], False, NOT_RECOVERED),
+    ],
+)
+def test_a_verdict_as_published_needs_its_cells_and_the_other_readings(levels, recovered, expected):
+    fits = [
+        planted({"SRF-II": level, "NN-1": 1}, model="c", reading=reading)["simulations"]
+        for reading, level in enumerate(levels, start=1)
+    ]
+    cells = pd.DataFrame({"method": ["SRF-II", "NN-1"], "recovered": [True, recovered]})
+    results = {
+        "as_published_simulations": pd.concat(fits),
+        "as_published_cells": cells.assign(problem="c", metric="mse"),
+    }
+    claim = as_published(Claim("k", "here", "text", against("NN-1")))
+    assert judge([claim], results)[0]["verdict"][0] == expected
