@@ -74,7 +74,7 @@ class Fingerprint:
     and sets in any order. Values that hold the same large `tables` can share that dictionary.
     """
 
-    def __init__(self, value: Any, tables: dict[int, tuple[Any, str]] | None = None) -> None:
+    def __init__(self, value: Any, tables: dict[int, Any] | None = None) -> None:
         self.modules: set[str] = set()
         self._tables = {} if tables is None else tables
         # Holding each value keeps its id from being used again.
@@ -95,10 +95,11 @@ class Fingerprint:
         if _is_importable(value):
             self.modules.add(value.__module__)
             return ["name", value.__module__, value.__qualname__]
-        if type(value) is np.ndarray and not value.dtype.hasobject:
+        if type(value) in (np.ndarray, pd.DataFrame):
             if id(value) not in self._tables:
-                self._tables[id(value)] = value, hashlib.sha256(value.tobytes()).hexdigest()
-            return ["array", str(value.dtype), value.shape, self._tables[id(value)][1]]
+                self._tables[id(value)] = value, Fingerprint(_content(value))
+            self.modules |= self._tables[id(value)][1].modules
+            return ["table", self._tables[id(value)][1].digest]
         if id(value) in self._seen:
             return ["again", self._seen[id(value)][0]]
         self._seen[id(value)] = len(self._seen), value
@@ -120,8 +121,6 @@ class Fingerprint:
             return []  # scipy's distributions hold the global generator, which nothing seeds.
         if isinstance(value, CodeType):
             value = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
-        elif isinstance(value, pd.api.extensions.ExtensionArray):
-            return [value.dtype, value.tolist()]  # Its buffers may hold unused bytes.
         elif hasattr(value, "py_func"):  # numba's pickle has a random identifier.
             return [value.py_func, value.targetoptions]
         reducer = Pickler.dispatch_table.get(type(value))
@@ -138,6 +137,14 @@ class Fingerprint:
                 self.modules.add(name)
             elif name in function.__globals__:
                 yield name, function.__globals__[name]
+
+
+def _content(table: Any) -> tuple:
+    """A table's values, however they lie in memory."""
+    if isinstance(table, pd.DataFrame):
+        return table.columns, table.index, table.attrs, [part.array for _, part in table.items()]
+    values = table.tolist() if table.dtype.hasobject else hashlib.sha256(table.tobytes()).digest()
+    return str(table.dtype), table.shape, values
 
 
 @functools.cache

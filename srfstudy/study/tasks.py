@@ -102,7 +102,7 @@ def _cache_files(tasks: Sequence[Task]) -> tuple[dict[int, Path], set[str]]:
     for index, task in enumerate(tasks):
         try:
             content = Fingerprint((task.function, task.arguments), tables)
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+        except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             warnings.warn(f"A task cannot be cached: {error}.", stacklevel=4)
             continue
         modules |= content.modules

@@ -148,6 +148,8 @@ def test_data_counts_by_its_values():
     X = np.arange(6.0).reshape(2, 3)
     fits = [Ridge().fit(X, y).predict for y in ([1, 2], [1, 3])]
     values = [X, X.T, X.astype(int), X.astype(object), pd.DataFrame(X), X.sum, (2 * X).sum, *fits]
+    for text in (["a", "b"], ["a", "c"], ["a", None]):
+        values += [pd.DataFrame({"x": text}), pd.Series(text), pd.Series(1, index=text)]
     values += [1, 1.0, True, "1", [1], (1,), {1}, {1: 1}, {"1": 1}, np.ma.masked_less(X, 1)]
     digests = [Fingerprint(value).digest for value in values]
     assert len(set(digests)) == len(values)
