@@ -67,7 +67,7 @@ METHODS = {
     "SRF-I": Method(partial(_srf, layers=1), probe=probes.directions),
     # SRF-II's shortcut, of one block standing in for all, would cost this baseline accuracy.
     "Relu-II": Method(partial(_relu, layers=2, stacking="cross_fitted")),
-    "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions_and_permutations),
+    "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions),
     "Random Forest": Method(lambda: magnifies_rounding(RandomForestRegressor())),
     "NN-1": Method(partial(NetworkRegressor, hidden_layers=1), needs="torch"),
     "NN-2": Method(partial(NetworkRegressor, hidden_layers=2), needs="torch"),

@@ -1,13 +1,11 @@
 """The paper's printed protocol, with the settings that it leaves out as arguments."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.real import Dataset
@@ -170,10 +168,7 @@ def trimmed_scores(y: Matrix, predicted: Matrix, trimming: str) -> Row:
 
 
 def _predictions(model: BaseEstimator, split: Split) -> list[tuple[Row, Vector]]:
-    with warnings.catch_warnings():
-        # A default network stops after its 200 epochs, converged or not.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        predicted = model.fit(split.X_train, split.y_train).predict(split.X_test)
+    predicted = model.fit(split.X_train, split.y_train).predict(split.X_test)
     if not isinstance(model, RidgeSweep):
         return [({}, predicted)]
     return [

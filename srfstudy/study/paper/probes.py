@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.study.metrics import mse
 from srfstudy.study.replication import Split
 from srfstudy.study.tasks import magnifies_rounding
 
 N_RANKS = 20
-MOST_PERMUTED_INPUTS = 20
 
 
 def weight_indices(sizes: Matrix, weights: Vector, rng: np.random.Generator) -> dict[str, float]:
@@ -45,20 +43,3 @@ def directions(model: Any, split: Split, rng: np.random.Generator) -> dict[str, 
         "indices": weight_indices(sizes, weights, rng) if sizes.shape[1] >= 6 else {},
         "direction_weight": sizes[np.argsort(-weights)[:N_RANKS]].sum(axis=0),
     }
-
-
-@magnifies_rounding
-def directions_and_permutations(
-    model: Any, split: Split, rng: np.random.Generator
-) -> dict[str, Any]:
-    """`directions`, and on narrow tables the rise in test MSE when each input is shuffled."""
-    details = directions(model, split, rng)
-    X, y = split.X_test, split.y_test
-    if X.shape[1] <= MOST_PERMUTED_INPUTS:
-        copies = np.tile(X, (X.shape[1] + 1, 1, 1))
-        for column in range(X.shape[1]):
-            copies[column, :, column] = rng.permutation(X[:, column])
-        predictions = model.predict(copies.reshape(-1, X.shape[1])).reshape(len(copies), -1)
-        errors = np.array([mse(y, predicted) for predicted in predictions])
-        details["permutation"] = errors[:-1] - errors[-1]
-    return details
