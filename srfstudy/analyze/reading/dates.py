@@ -14,7 +14,7 @@ SERIAL = "serial"  # The format of a spreadsheet's count of days.
 MONTH_YEAR = "%b-%y"  # How a spreadsheet shows a month.
 LAST_YEAR = 2068  # The latest that C and Python read from two digits.
 
-_DATE_NAME = re.compile(r"^day$|(?<!\bto )\b(date|datetime|timestamp)\b")
+_DATE_NAME = re.compile(r"^(day|week|month|period)$|(?<!\bto )\b(date|datetime|timestamp)\b")
 _MONTH_NAME = re.compile(r"month|period|date|^yyyymm$|^ym$")
 _BIRTH_NAME = re.compile(r"birth|\b(born|dob)\b")
 _NO_YEARS = {"0000", "0001", "2999", "9999"}

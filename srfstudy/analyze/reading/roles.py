@@ -184,8 +184,11 @@ def _is_unit(X: pd.DataFrame, name: str, levels: pd.Series) -> bool:
 
 def _constants(X: pd.DataFrame, name: str) -> list[str]:
     """The columns that have one value for each value of `name`."""
-    most = X.groupby(X[name].to_numpy()).nunique().max()
-    return [other for other in X if most[other] <= 1 and other != name]
+    others = X.drop(columns=name)
+    for n_rows in (200, len(X)):  # The first rows rule out most, at little cost.
+        most = others.iloc[:n_rows].groupby(X[name].to_numpy()[:n_rows]).nunique().max()
+        others = others.loc[:, ~(most > 1)]
+    return list(others)
 
 
 def _is_whole(values: pd.Series) -> bool:
