@@ -33,6 +33,7 @@ class Grid:
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     n_cells: int = 0
+    decimal_marks: str | None = None  # Those that its columns show, once looked for.
     day_zero: str = "1899-12-30"  # From which a spreadsheet counts its dates.
 
     def extend(self, rows: Iterable[Row]) -> None:

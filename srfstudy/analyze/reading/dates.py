@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from srfstudy.analyze.reading.column import Column, ColumnType
 from srfstudy.analyze.reading.text import Cell, as_text, is_gap, words
 from srfstudy.analyze.request import TableError, option, quote
 
 ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 SERIAL = "serial"  # The format of a spreadsheet's count of days.
 MONTH_YEAR = "%b-%y"  # How a spreadsheet shows a month.
-LAST_YEAR = 2068  # The latest that C and Python read from two digits.
 
 _DATE_NAME = re.compile(r"^(day|week|month|period)$|(?<!\bto )\b(date|datetime|timestamp)\b")
 _MONTH_NAME = re.compile(r"month|period|date|^yyyymm$|^ym$")
@@ -43,6 +44,55 @@ _SPELLINGS = [
         r"(?P<y>(19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-2]\d|3[01])",
     )
 ]
+
+
+def read_dates(column: Column, cells: list[Cell]) -> tuple[ColumnType, list[pd.Timestamp]]:
+    """The times of a column's distinct `cells`, in UTC; NaT for no date."""
+    trained = column.trained
+    texts = pd.Series(list(map(as_text, cells)), dtype=object)
+    read, times = _parse(column, texts)
+    if times.hasnans or times.empty:
+        return read, times.tolist()
+    if len(far := texts[~times.dt.year.between(1678, 2261)]):
+        column.refuse(far.iloc[0], "is not in the years 1678 to 2261. Correct it")
+    parts = [fields(each) or {} for each in texts]
+    is_short = pd.Series([len(part.get("y", "")) == 2 for part in parts])
+    is_short |= "%y" in read.date_format
+    last_year = trained.last_year if trained else _last_year(column.name, times, is_short)
+    if not last_year:
+        fault = "may be in either of two centuries. Write the years with four digits"
+        column.refuse(texts[times.idxmax()], fault)
+    times = _until(times, is_short, last_year)
+    # A spreadsheet in another locale swaps day and month where it can, and leaves the rest.
+    is_text = np.array(["first" in part for part in parts])
+    if min(is_text.sum(), (~is_text).sum()) >= 3 and ((times.dt.day > 12) == is_text).all():
+        fault = "may have had its day and month swapped by a spreadsheet"
+        column.refuse(texts[~is_text].iloc[0], f"{fault}. Write the dates one way")
+    first = f", with the {ORDERS[read.order]} first" if read.order else ""
+    if read.order or not re.match(r"\d{4}-\d\d-", texts[0]):
+        column.note(f"{quote(texts[0])} is read as the date {times[0].date()}{first}.")
+    return replace(read, last_year=last_year), times.tolist()
+
+
+def _parse(column: Column, texts: pd.Series) -> tuple[ColumnType, pd.Series]:
+    """The times by a format that reads them all, or else by the one order that does."""
+    trained = column.trained or ColumnType("date")
+    stated = [*column.request.date_format, *filter(None, [trained.date_format])]
+    likely = [*likely_formats(column.name, texts), SERIAL, MONTH_YEAR]
+    for date_format in [*stated, *likely] if len(texts) else ():
+        if (times := by_format(texts, date_format, column.grid.day_zero)).notna().all():
+            return ColumnType("date", date_format), times
+    readings = _readings(texts, [*map(order_of, stated), trained.order])
+    order, *rivals = readings
+    for rival in () if readings[order].hasnans else rivals:
+        if len(unclear := texts[readings[rival] != readings[order]]):
+            one, other = (_format_of(unclear.iloc[0], o) for o in (order, rival))
+            column.refuse(
+                unclear.iloc[0],
+                f"may have its {ORDERS[order]} or its {ORDERS[rival]} first. "
+                f"Give {option('date_format')} {one!r} or {option('date_format')} {other!r}",
+            )
+    return ColumnType("date", order=order), readings[order]
 
 
 def fields(text: str) -> dict[str, str] | None:
@@ -90,7 +140,7 @@ def by_format(texts: pd.Series, date_format: str, day_zero: str = "1899-12-30") 
     return times.dt.tz_localize(None).dt.as_unit("us")
 
 
-def readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
+def _readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
     """The times under each order that reads the most dates, or under the first hint that does.
 
     The key is "" if no order matters.
@@ -110,21 +160,21 @@ def readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
     return times
 
 
-def last_year(name: str, times: pd.Series, is_short: pd.Series) -> int | None:
+def _last_year(name: str, times: pd.Series, is_short: pd.Series) -> int | None:
     """The end of the century that a column's two-digit years lie in; None if that is unclear."""
     now = pd.Timestamp.now().year
     if _BIRTH_NAME.search(words(name)):
         return now
-    ahead, past = times.dt.year, until(times, is_short, now).dt.year
+    ahead, past = times.dt.year, _until(times, is_short, now).dt.year
     years = min(ahead, past, key=np.ptp)
     is_toss_up = np.ptp(ahead) == np.ptp(past) and ahead[is_short].max() > now + 10
     if is_short.any() and (is_toss_up or np.ptp(years[is_short]) > 90):
         return None
     middle = (years.min() + years.max()) // 2
-    return int(min(LAST_YEAR, middle + 50)) if is_short.any() or middle > 1950 else now
+    return int(min(ColumnType.last_year, middle + 50)) if is_short.any() or middle > 1950 else now
 
 
-def until(times: pd.Series, is_short: pd.Series, last_year: int) -> pd.Series:
+def _until(times: pd.Series, is_short: pd.Series, last_year: int) -> pd.Series:
     """The times, with two-digit years in the century that ends in `last_year`."""
     return times.mask(is_short & (times.dt.year > last_year), times - pd.DateOffset(years=100))
 
@@ -137,7 +187,7 @@ def join(parts: Mapping[str, pd.Series]) -> pd.Series:
     frame = pd.DataFrame({"year": parts["year"], "month": month, "day": parts.get("day", 1)})
     times = pd.to_datetime(frame.fillna(0), errors="coerce")
     if "week" in parts:
-        days = 3 - (times.dt.weekday + 3) % 7 + 7 * (parts["week"] - 1)
+        days = 3 - (times.dt.day_of_week + 3) % 7 + 7 * (parts["week"] - 1)
         times += pd.to_timedelta(days, "D")
     return (times + pd.to_timedelta(parts.get("hour", 0), "h")).dt.as_unit("us")
 
@@ -147,7 +197,7 @@ def order_of(date_format: str) -> str:
     return "".join(re.findall("%([dmyY])", date_format)).lower()
 
 
-def format_of(text: str, order: str) -> str:
+def _format_of(text: str, order: str) -> str:
     """The format to offer for a date such as 01/02/2024."""
     parts = fields(text) or {}
     year = "%Y" if len(parts["y"]) == 4 else "%y"
@@ -163,7 +213,7 @@ def _year_first(text: str, order: str) -> str | None:
         parts |= dict(zip(order, (parts["first"], parts["second"], parts["y"]), strict=True))
     year, day = int(parts["y"]), int(parts.get("d", 1))
     if len(parts["y"]) < 4:
-        year += 1900 if year > LAST_YEAR % 100 else 2000
+        year += 1900 if year > ColumnType.last_year % 100 else 2000
     if "name" in parts:
         month = _MONTHS[parts["name"].casefold()]
     else:

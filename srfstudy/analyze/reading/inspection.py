@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,39 +11,43 @@ from srfstudy.analyze.request import TableError, option, quote
 
 MAX_LEVELS = 30
 
-_TOTAL = re.compile(r"\b((sub)?totals?|sum|average)\b", re.IGNORECASE)
-
-
-def listed(names: Sequence[str]) -> str:
-    """Up to three names, and how many more there are."""
-    return ", ".join(map(quote, names[:3])) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+_TOTAL = re.compile(r"\b(sub)?totals?\b", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average):?", re.IGNORECASE)
 
 
 def refuse_totals(frame: pd.DataFrame) -> None:
-    """Refuse a row that sums up those above it: as data it would be a huge outlier.
+    """Refuse rows that sum up those above them: as data they would be huge outliers.
 
-    A last row needs no label to be seen as one. Any other needs a word such as "subtotal".
+    A last row needs no label to be seen as one. Subtotals need the word, and must add up.
     """
-    is_labelled = np.zeros(len(frame), dtype=bool)
-    for _, labels in frame.select_dtypes(object).items():
+    is_labelled, last = np.zeros(len(frame), dtype=bool), len(frame) - 1
+    found = {}
+    for name, labels in frame.select_dtypes(object).items():
         is_labelled |= labels.isin(filter(_TOTAL.search, labels.dropna().unique())).to_numpy()
-    end = is_labelled.argmax() if is_labelled.any() else len(frame) - 1
+        if _SUMMARY.fullmatch(str(labels.iloc[-1])) and (labels == labels.iloc[-1]).sum() == 1:
+            found[last] = name
+    ends = np.flatnonzero(is_labelled)[:2]
     for name, column in frame.select_dtypes(float).items():
-        values = column.to_numpy()
-        for row in {end, len(frame) - 1}:
-            above, value = values[:row][~np.isnan(values[:row])], values[row]
-            if len(set(above)) < 2:
-                continue
-            is_sum = math.isclose(value, above.sum(), rel_tol=1e-6)
-            is_sum &= abs(value) > (1 if is_labelled[row] else 2) * np.abs(above).max()
-            is_mean = is_labelled[row:].all() and is_labelled.sum() == 1
-            if is_sum or is_mean:
-                fix = "Delete the rows of totals"
-                fix += f", or give {option('skip_footer')} 1" if row == len(frame) - 1 else ""
-                raise TableError(
-                    f"row {frame.index[row]} looks like a row of totals, in column "
-                    f"{quote(str(name))}. {fix}."
-                )
+        values = np.nan_to_num(column.to_numpy())
+        if _is_sum(values) and abs(values[-1]) > 2 * np.abs(values[:-1]).max():
+            found[last] = name
+        blocks = np.split(values, ends + 1)[:-1]
+        if blocks and all(_is_sum(block) for block in blocks if len(block) > 1) and ends[0] > 1:
+            found[ends[0]] = name
+    if found:
+        row = min(found)
+        fix = f"Delete it, or give {option('skip_footer')} 1" if row == last else "Delete them all"
+        raise TableError(
+            f"row {frame.index[row]} looks like a row of totals, in column "
+            f"{quote(found[row])}. {fix}."
+        )
+
+
+def _is_sum(values: np.ndarray) -> bool:
+    """Whether the last value is the sum of several before it."""
+    return np.count_nonzero(values[:-1]) > 1 and math.isclose(
+        values[-1], values[:-1].sum(), rel_tol=1e-6
+    )
 
 
 def doubts(frame: pd.DataFrame, declared: set[str]) -> list[str]:

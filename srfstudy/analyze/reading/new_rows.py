@@ -9,9 +9,9 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from srfstudy.analyze.reading import dates
+from srfstudy.analyze.reading import dates, values
 from srfstudy.analyze.reading.cells import Grid, find_column, to_cells
-from srfstudy.analyze.reading.columns import Columns, ColumnType
+from srfstudy.analyze.reading.column import ColumnType, Notes, columns_of
 from srfstudy.analyze.reading.files import about, frame_cells, read_grid
 from srfstudy.analyze.reading.rows import check_weights
 from srfstudy.analyze.reading.text import name_key
@@ -111,24 +111,34 @@ def _request(reading: Mapping[str, Any], options: Mapping[str, Any]) -> Request:
 
 
 def _read(cells: pd.DataFrame, grid: Grid, request: Request, reading: Mapping[str, Any]) -> NewRows:
-    names, reader = list(cells), Columns(cells, grid, request)
+    notes = Notes()
+    columns = columns_of(cells, grid, request, notes)
 
     def read(name: str, **fields: Any) -> pd.Series:
-        column, found = ColumnType(**fields), find_column(name, names, "to predict from")
-        if not column.parts:
-            return reader.read_as(found, column).rename(name)
-        parts = {
-            part: read(source, kind=reader.infer(find_column(source, names, "for the date")))
-            for part, source in column.parts.items()
-        }
-        return dates.join(parts).rename(name)
+        trained = ColumnType(**fields)
+        if trained.parts:
+            return dates.join({part: read_part(n) for part, n in trained.parts.items()}).rename(
+                name
+            )
+        column = replace(columns[find_column(name, [*columns], "to predict from")], trained=trained)
+        if 2 * column.n_missing > len(cells):
+            share = f"{column.n_missing:,} of {len(cells):,} cells are empty"
+            column.note(f"{share}. Expect larger errors there than the report gives.")
+        found = values.read(column, trained.kind)[1].rename(name)
+        if trained.span:
+            return values.without_codes(found, notes, request.not_na, trained.span)
+        return found
+
+    def read_part(name: str) -> pd.Series:
+        column = columns[find_column(name, [*columns], "for the date")]
+        return values.read(column, values.infer(column))[1]
 
     def optional(role: str) -> pd.Series | None:
-        keys = set(map(name_key, names))
+        keys = set(map(name_key, columns))
         return next((read(**c) for c in reading[role] if name_key(c["name"]) in keys), None)
 
     X = pd.DataFrame({column["name"]: read(**column) for column in reading["inputs"]})
     time, weights = optional("time"), optional("weights")
     if weights is not None:
         check_weights(weights)
-    return NewRows(X, time, weights, reader.notes + reader.decisions)
+    return NewRows(X, time, weights, grid.notes + notes.sentences())

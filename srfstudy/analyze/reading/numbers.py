@@ -2,24 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from decimal import Decimal
 
-import numpy as np
-import pandas as pd
-
-from srfstudy.analyze.reading.text import Cell
+from srfstudy.analyze.reading.column import Column, ColumnType
+from srfstudy.analyze.reading.text import Cell, as_text, is_gap
+from srfstudy.analyze.request import option, quote
 
 CURRENCY = re.compile(
     r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|BRL|kr|zł"
 )
 CLOCKS = {"h:mm", "h:mm:ss"}
 
-# What loggers and surveys write for "no value", "refused" or "not asked".
-_CODES = [float(digit * n) for digit in "789" for n in range(3, 11)]
-_CODES += [float("9" * n + end) for n in range(2, 11) for end in ("7", "8", ".9", ".99", ".999")]
-_CODES += [99, 999.25, 9999.25]
-_CODES += [-9, *(-code for code in _CODES)]
 _NO_CODE = r"(?!\d{3,}E\d)"  # 2020E1 is a label.
 _PLAIN = re.compile(_NO_CODE + r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _DRESSED = re.compile(
@@ -42,6 +37,102 @@ _NOTATIONS = {
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 # Typographic and full-width signs; float() reads full-width digits itself.
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\uff0d\uff0b\uff0e\uff0c\uff05\u2019", "---+.,%'")
+
+
+def read_numbers(column: Column, cells: list[Cell]) -> tuple[ColumnType, list[float]]:
+    """The values of a column's distinct `cells`, in one notation and unit; NaN for no number."""
+    trained = column.trained
+    stated, is_plain = column.request.decimal_mark, not (trained and trained.unit)
+    if stated != "," and is_plain and (plain := read_plain(cells)):
+        return ColumnType("number", decimal=".", is_fraction=max(map(abs, plain)) <= 1), plain
+    parts = [split(cell) for cell in cells]
+    found = {cell: part for cell, part in zip(cells, parts, strict=True) if part}
+    decimal = _decimal(column, {cell: digits for cell, (digits, _) in found.items()})
+    values = [to_float(*part, decimal or ".") if part else math.nan for part in parts]
+    # An example of each unit. A bare 0 goes with any, and a bare number with a currency.
+    units = {
+        part[1]: cell
+        for cell, part, value in zip(cells[::-1], parts[::-1], values[::-1], strict=True)
+        if part and (part[1] or value)
+    }
+    if any(map(CURRENCY.fullmatch, units)):
+        units.pop("", None)
+    if len(units) > 1:
+        first, second = sorted(units.values(), key=cells.index)[:2]
+        column.refuse(
+            second,
+            f"is not in the unit of {quote(as_text(first))}. Write the column in one unit or, "
+            f"if it holds labels, give it to {option('categorical')}",
+        )
+    unit = next(iter(units), "")
+    is_fraction = not any(abs(value) > 1 for value in values)
+    read = ColumnType("number", decimal=decimal, unit=unit, is_fraction=is_fraction)
+    if trained and units and not _are_comparable(trained, read):
+        was = f"in {quote(trained.unit)}" if trained.unit else "plain numbers"
+        column.refuse(units[unit], f"is not written as the training rows are, {was}")
+    if unit == "%":
+        column.note("percentages are read as fractions: 50% is 0.5.")
+    elif unit in CLOCKS:
+        column.note(f"times ({unit}) are read as numbers of seconds.")
+    elif unit:
+        column.note(f"numbers are read without their {quote(unit)}.")
+    return read, values
+
+
+def _decimal(column: Column, digits: dict[Cell, Cell]) -> str:
+    """The decimal mark, by the options, the column, the file, or else the training file."""
+    trained = column.trained
+    marked = [c for c, d in digits.items() if isinstance(d, str) and ("." in d or "," in d)]
+    if column.request.decimal_mark or not marked:
+        return column.request.decimal_mark
+    marks = decimal_marks(digits.values())
+    has_comma = any("," in as_text(cell) for cell in marked)
+    if not marks:  # The cells of the rarer notation are then reported.
+        votes = Counter(decimal_marks([each]) for each in digits.values())
+        return max(".,", key=votes.__getitem__)
+    if len(marks) > 1:
+        before = trained.decimal if trained else ""
+        # Training rows that never reached 1,000 say nothing about a comma.
+        is_small = trained and max(map(abs, trained.span), default=math.inf) < 1000
+        if has_comma and before == "." and (is_small or column.grid.separator == ";"):
+            before = ""
+        if column.grid.decimal_marks is None:
+            column.grid.decimal_marks = _file_marks(column)
+        marks = column.grid.decimal_marks or before
+        if not has_comma:
+            if marks != "," and _hides_thousands(digits.values()):
+                marks = before
+            elif not marks and column.grid.separator != ";":
+                marks = "."
+    if len(marks) != 1:
+        fix = f"Give {option('decimal')} '.' or {option('decimal')} ','"
+        column.refuse(marked[0], f"may be in thousands or have decimals. {fix}")
+    if marks == ",":
+        column.note("numbers are read as in 1.234,5: a comma marks the decimals.")
+    elif has_comma:
+        column.note("numbers are read as in 1,234.5: a comma marks the thousands.")
+    return marks
+
+
+def _file_marks(column: Column) -> str:
+    """The decimal marks that some column of numbers leaves no doubt about."""
+    found, request = set(), column.request
+    declared = {name.casefold() for name in (*request.categorical, *request.drop)}
+    for other in column.siblings:
+        parts = [split(cell) for cell in other.cells[:200] if not is_gap(cell)]
+        if all(parts) and other.name.casefold() not in declared:
+            found.add(decimal_marks(part[0] for part in parts if part))
+    return "".join(mark for mark in ".," if mark in found)
+
+
+def _are_comparable(trained: ColumnType, new: ColumnType) -> bool:
+    """Whether new numbers are surely on the training rows' scale."""
+    units = {trained.unit, new.unit}
+    if units == {"", "%"}:  # A bare 12.5 may be 12.5% or 1,250%.
+        return (new if trained.unit else trained).is_fraction
+    if units & CLOCKS:
+        return units <= CLOCKS
+    return len(units - {""}) < 2
 
 
 def read_plain(cells: list[Cell]) -> list[float]:
@@ -97,27 +188,8 @@ def to_float(digits: Cell, unit: str, decimal: str) -> float:
     return float(Decimal(text) / 100) if unit == "%" and value else value
 
 
-def hides_thousands(numbers: Iterable[Cell]) -> bool:
+def _hides_thousands(numbers: Iterable[Cell]) -> bool:
     """Whether 950 stands beside 1.200. Whoever writes 1.200 for a fraction writes 950.000 too."""
     texts = [digits for digits in numbers if isinstance(digits, str) and digits != "0"]
     is_padded = any("." in text and text.endswith("0") for text in texts)
     return is_padded and any("." not in text for text in texts)
-
-
-def far_codes(values: pd.Series, span: Sequence[float] = ()) -> list[float]:
-    """The codes that lie further from the other values, or from `span`, than those are wide.
-
-    One such as -999 is also far if no other value is negative.
-    """
-    distinct = np.unique(values.dropna())
-    is_code = np.isin(distinct, _CODES)
-    others = np.array(span) if span else distinct[~is_code]
-    if not is_code.any() or len(others) < 2:
-        return []
-    low, high = others.min(), others.max()
-    codes = distinct[is_code]
-    is_far = (codes < 2 * low - high) | (codes > 2 * high - low)
-    # Among prices of 199 and 349, 999 is one too.
-    if not span and np.mean([f"{value:.15g}".endswith("9") for value in others]) > 0.5:
-        is_far &= codes < 0
-    return codes[is_far | (codes <= -99) & (low >= 0)].tolist()

@@ -90,16 +90,16 @@ def find_group(X: pd.DataFrame, keep: set[str]) -> str:
         for name in candidates
         if _IDENTIFIER.fullmatch(words(name)) and (levels[name] >= _GROUPS or _constants(X, name))
     ]
-    found = named or [name for name in candidates if _is_unit(X, name, levels)]
-    if not found or X.shape[1] == 1:
+    units = [name for name in candidates if name not in named and _is_unit(X, name, levels)]
+    finest = max(named or units, key=levels.get, default="")
+    if not finest or X.shape[1] == 1:
         return ""
-    finest = max(found, key=levels.get)
     if crossed := [name for name in named if name not in {finest, *_constants(X[named], finest)}]:
         raise TableError(
             f"{quote(finest)} and {quote(crossed[0])} both look like identifiers that repeat. Give "
             f"{option('group')} the one whose new values to predict, or both to {option('keep')}."
         )
-    return finest
+    return max([finest, *(n for n in units if finest in _constants(X, n))], key=levels.get)
 
 
 def find_time(X: pd.DataFrame, y: pd.Series, keep: set[str]) -> str:
@@ -166,10 +166,12 @@ def _is_unit(X: pd.DataFrame, name: str, levels: pd.Series) -> bool:
     if levels[name] < _GROUPS or _TIME.search(words(name)):
         return False
     if values.dtype == float:  # Numbered in turn, and neither years nor a count in any order.
-        is_numbered = (values != values.shift()).sum() == levels[name] or (
-            values.value_counts().nunique() == 1
-        )
-        if not (is_numbered and _is_dense(values)) or values.between(1800, 2200).all():
+        in_runs = (values != values.shift()).sum() == levels[name]
+        is_dense = _is_dense(values) and (in_runs or values.value_counts().nunique() == 1)
+        if (
+            not (is_dense or (in_runs and levels[name] >= _MANY))
+            or values.between(1800, 2200).all()
+        ):
             return False
     elif levels[name] >= _MANY and values.str.fullmatch(r"\D+\d+").all():
         return True
@@ -192,7 +194,7 @@ def _constants(X: pd.DataFrame, name: str) -> list[str]:
 
 
 def _is_whole(values: pd.Series) -> bool:
-    return values.dtype == float and bool((values.dropna() % 1 == 0).all())
+    return values.dtype == float and not (values.to_numpy() % 1 > 0).any()
 
 
 def _is_dense(values: pd.Series) -> bool:

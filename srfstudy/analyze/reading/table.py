@@ -1,5 +1,6 @@
 """A user's table, checked and ready to model, with an account of what was done to it."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,16 @@ import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.rows import label_codes, units_of
-from srfstudy.analyze.reading import dates, demonstration, inspection, roles
+from srfstudy.analyze.reading import dates, demonstration, inspection, roles, values
 from srfstudy.analyze.reading.cells import Grid, check_size, find_column, to_cells
-from srfstudy.analyze.reading.columns import Columns, ColumnType
+from srfstudy.analyze.reading.column import ColumnType, Notes, columns_of
 from srfstudy.analyze.reading.files import about, read_grid
 from srfstudy.analyze.reading.new_rows import describe
 from srfstudy.analyze.reading.rows import choose_rows, fold_groups
-from srfstudy.analyze.reading.text import as_code, as_text
+from srfstudy.analyze.reading.text import as_code, as_text, listed
 from srfstudy.analyze.request import Request, TableError, option, quote
+
+_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,8 @@ class _Draft:
 
     def __init__(self, grid: Grid, request: Request) -> None:
         cells = to_cells(grid, request, [request.target])
-        self.request, self.names, self.reader = request, list(cells), Columns(cells, grid, request)
+        self.request, self.grid, self.assumed = request, grid, Notes()
+        self.columns = columns_of(cells, grid, request, self.assumed)
         self.target = self._find(request.target, "target")
         self.group, self.time, self.weight, exposure = (
             getattr(request, role) and self._find(getattr(request, role), role)
@@ -131,16 +135,14 @@ class _Draft:
         special = {self.group, self.time, self.weight}
         if self.target in drop | special:
             raise TableError(f"{quote(self.target)} is the target, so no other option can name it.")
-        self.uses = {name: f"left out: {option('drop')}" for name in self.names if name in drop}
+        self.uses = {name: f"left out: {option('drop')}" for name in self.columns if name in drop}
         self.uses |= {self.group: "groups", self.weight: "exposure" if exposure else "weights"}
         self.uses.pop("", None)
-        self.infinities = pd.Series(dtype=float)
         self.notes: list[str] = []
         self.decisions: list[str] = []
         self.types: dict[str, ColumnType] = {}
-        if request.sensitivity:
-            self.infinities = self.reader.take_infinities(self.target)
-        wanted = [name for name in self.names if name not in drop - special]
+        self.infinities = self._take_infinities()
+        wanted = [name for name in self.columns if name not in drop - special]
         self.whole = self.frame = pd.DataFrame({name: self._read(name) for name in wanted})
         inspection.refuse_totals(self.whole)
 
@@ -152,10 +154,12 @@ class _Draft:
         if self.time:
             self._join_date()
         are_cases = self._expand_frequencies()
+        self._clear_codes([self.target])
         self._choose_rows()
         if not (self.group or self.time or are_cases or self.request.sensitivity):
             self._recognise_group_or_series()
         self._leave_out_identifiers()
+        self._clear_codes([name for name in self.X if name != self.time])
         X, y, labels = self.X, self.frame[self.target], self.frame.get(self.group)
         if X.columns.empty:
             reasons = "; ".join(f"{quote(name)} is {use}" for name, use in [*self.uses.items()][:3])
@@ -166,11 +170,12 @@ class _Draft:
 
         groups, notes = fold_groups(X, labels, are_cases=are_cases)
         notes += inspection.doubts(self.frame[[*X, self.target]], self.categorical | {self.target})
-        decisions = self.reader.decisions + self.decisions
-        types = {name: self._described(values) for name, values in X.items()}
+        types = {name: self._described(read) for name, read in X.items()}
         time, weights = ({n: self.types[n]} if n else {} for n in (self.time, self.weight))
-        columns = self._columns()
-        notes += [f"{option('na')} {quote(m)} matches no cell." for m in self.reader.idle_marks]
+        met = {mark for column in self.columns.values() for mark in column.marked.values()}
+        notes += [
+            f"{option('na')} {quote(m)} matches no cell." for m in self.request.na if m not in met
+        ]
         has_failed = self.whole[self.target].isna() & self.request.sensitivity
         return UserTable(
             name=file_name,
@@ -179,46 +184,59 @@ class _Draft:
             y=y,
             groups=groups,
             types=types,
-            columns=columns,
-            notes=self.reader.notes + decisions + self.notes + notes,
-            decisions=decisions,
+            columns=self._summary(),
+            notes=self.grid.notes + self.assumed.sentences() + self.decisions + self.notes + notes,
+            decisions=self.decisions,
             sites=units_of(X),
             group=self.group,
             group_labels=None if labels is None else label_codes(labels),
             time=self.frame.get(self.time),
             weights=self.frame.get(self.weight),
             failed=self.whole.loc[has_failed, list(X)],
-            failed_y=self.infinities.reindex(self.whole.index[has_failed]),
+            failed_y=self.infinities[has_failed],
             reading=describe(self.request, types, time, weights),
         )
 
     def _find(self, name: str, role: str) -> str:
-        return find_column(name, self.names, f"for {option(role)}")
+        return find_column(name, [*self.columns], f"for {option(role)}")
+
+    def _take_infinities(self) -> pd.Series:
+        """The target where a simulator's run diverged, or else NaN. Those cells become empty."""
+        column = self.columns[self.target]
+        cells = column.cells if self.request.sensitivity else []
+        found = {cell: float(cell) for cell in cells if _INFINITE.fullmatch(as_text(cell))}
+        emptied = ["" if cell in found else cell for cell in column.cells]
+        self.columns[self.target] = replace(column, cells=emptied)
+        return column.series(found, float)
 
     def _read(self, name: str) -> pd.Series:
         if name == self.target:
             return self._read_target(name)
-        is_declared = name == self.group or name in self.categorical
-        kind = "category" if is_declared else self.reader.infer(name, is_quantity=name in self.keep)
+        column, is_declared = self.columns[name], name == self.group or name in self.categorical
+        kind = "category" if is_declared else values.infer(column, is_quantity=name in self.keep)
         kind = "number" if name == self.weight else kind
         otherwise = f", or give {option('categorical')} or {option('drop')} with {quote(name)}"
-        self.types[name], values = self.reader.read(name, kind, otherwise, is_declared=is_declared)
-        is_measured = kind == "number" and name not in {self.weight, self.time}
-        return self.reader.without_codes(values) if is_measured else values
+        self.types[name], read = values.read(column, kind, otherwise, is_declared=is_declared)
+        return read
 
     def _read_target(self, name: str) -> pd.Series:
-        task = self.request.task
-        found = "number" if task == "regression" else self.reader.infer(name, is_quantity=True)
+        column, task, is_declared = self.columns[name], self.request.task, name in self.categorical
+        found = "number" if task == "regression" else values.infer(column, is_quantity=True)
         if found == "date" and task == "auto":
             raise TableError(f"the target {quote(name)} holds dates, not numbers or labels.")
         kind = "category" if task == "classification" and found != "boolean" else found
         otherwise = f", or give {option('task')} classification for labels"
-        self.types[name], values = self.reader.read(
-            name, kind, otherwise, is_declared=name in self.categorical
-        )
+        self.types[name], read = values.read(column, kind, otherwise, is_declared=is_declared)
         if found == "number" != kind:  # 1 and 1.00 are one class.
-            return values.map(lambda label: as_text(as_code(label)), "ignore").astype(object)
-        return self.reader.without_codes(values) if kind == "number" else values
+            return read.map(lambda label: as_text(as_code(label)), "ignore").astype(object)
+        return read
+
+    def _clear_codes(self, names: list[str]) -> None:
+        notes, kept, whole = Notes(), self.request.not_na, self.whole[names].select_dtypes(float)
+        cleared = {name: values.without_codes(read, notes, kept) for name, read in whole.items()}
+        if notes.sentences():
+            self.whole, self.frame = self.whole.assign(**cleared), self.frame.assign(**cleared)
+            self.decisions += notes.sentences()
 
     def _decide(self, name: str, finding: str, otherwise: str = "To use it as an input") -> None:
         self.decisions.append(f"{quote(name)} {finding}. {otherwise}, give it to {option('keep')}.")
@@ -232,7 +250,7 @@ class _Draft:
             self.frame = self.frame.assign(**{self.time: times})
             self.types[self.time] = ColumnType("date", parts=parts)
             self.uses |= dict.fromkeys(others, f"part of the date in {quote(self.time)}")
-            self.notes.append(f"{inspection.listed([*parts.values()])} together make the date.")
+            self.notes.append(f"{listed([*parts.values()])} together make the date.")
         if self.frame[self.time].dtype == object:
             raise TableError(
                 f"{option('time')} needs dates or numbers, and {quote(self.time)} holds labels. "
@@ -245,12 +263,10 @@ class _Draft:
         if not name or name in self.keep or self.request.exposure or self.request.sensitivity:
             return False
         others, y = self.frame.drop(columns=[self.target, name]), self.frame[self.target]
-        counts = self.reader.read(name, self.types[name].kind)[1]  # A count of 99 is no code.
+        counts = self.frame[name]
         if not roles.are_frequencies(counts, others, y):
             return False
         check_size(n_rows=counts.sum(), n_cells=counts.sum() * others.shape[1])
-        self.reader.forget_codes(name)
-        self.whole = self.whole.assign(**{name: counts})
         self.uses |= {c: "left out: an identifier" for c in others if others[c].is_unique}
         self.frame = self.frame.loc[counts.index.repeat(counts.astype(int))]
         self.uses[name], self.weight = "frequencies", ""
@@ -263,9 +279,9 @@ class _Draft:
         time, weights = self.frame.get(self.time), self.frame.get(self.weight)
         is_used, notes = choose_rows(self.frame[self.target], time, weights, self.request)
         self.frame, self.notes = self.frame[is_used], self.notes + notes
-        for name, values in self.X.items():
-            if values.nunique(dropna=False) == 1:
-                self.uses[name] = "left out: " + ("constant" if values.count() else "empty")
+        for name, read in self.X.items():
+            if read.nunique(dropna=False) == 1:
+                self.uses[name] = "left out: " + ("constant" if read.count() else "empty")
 
     def _recognise_group_or_series(self) -> None:
         X = self.X
@@ -278,7 +294,6 @@ class _Draft:
             self._decide(self.time, finding, "To score rows held out at random")
         elif group:
             self.group, self.uses[group] = group, "groups"
-            self.reader.forget_codes(group)
             self.frame = self.frame.assign(**{group: self._read(group)[X.index]})
             self._decide(group, "looks like an identifier that repeats, and is taken as the group")
 
@@ -286,25 +301,24 @@ class _Draft:
         X, spared = self.X, {self.time, *self.keep, *self.categorical}
         # A simulator's design, or the only input, may well count the rows.
         y = None if self.request.sensitivity or X.shape[1] == 1 else self.frame[self.target]
-        for name, values in X.items():
-            if name not in spared and roles.is_row_identifier(values, y):
+        for name, read in X.items():
+            if name not in spared and roles.is_row_identifier(read, y):
                 self.uses[name] = "left out: an identifier or free text"
                 self._decide(name, "looks like an identifier or free text, and is left out")
 
-    def _described(self, values: pd.Series) -> ColumnType:
+    def _described(self, read: pd.Series) -> ColumnType:
         """A column's type, with what new rows are compared to."""
-        column = self.types[str(values.name)]
-        if values.dtype == float:
-            return replace(column, span=[float(values.min()), float(values.max())])
-        labels = sorted(values.dropna().unique()) if values.dtype == object else []
-        return replace(column, labels=labels)
+        how = self.types[str(read.name)]
+        if read.dtype == float and read.name != self.time:
+            return replace(how, span=[float(read.min()), float(read.max())])
+        return replace(how, labels=sorted(read.dropna().unique()) if read.dtype == object else [])
 
-    def _columns(self) -> pd.DataFrame:
+    def _summary(self) -> pd.DataFrame:
         rows, uses = [], self.uses | {self.target: "target"}
-        for name in self.names:
-            if (values := self.whole.get(name)) is None:
-                facts = ["not read", *self.reader.count(name)]
+        for name, column in self.columns.items():
+            if (read := self.whole.get(name)) is None:
+                facts = ["not read", column.n_missing, len(column.filled)]
             else:
-                facts = [self.types[name].kind, values.isna().sum(), values.nunique()]
+                facts = [self.types[name].kind, read.isna().sum(), read.nunique()]
             rows.append([name, *facts, uses.get(name, "input")])
         return pd.DataFrame(rows, columns=["column", "type", "missing", "distinct", "use"])

@@ -4,11 +4,13 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import pandas as pd
+
+from srfstudy.analyze.request import quote
 
 Cell = str | float
 
@@ -85,6 +87,11 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
+def listed(names: Sequence[str]) -> str:
+    """Up to three names, and how many more there are."""
+    return ", ".join(map(quote, names[:3])) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+
+
 def label_key(label: str) -> Cell:
     """What the spellings of one label share, whatever their case, width or final stop."""
     folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
@@ -104,6 +111,4 @@ def is_gap(cell: Cell) -> bool:
 def find_marks(cells: Collection[Cell], marks: Iterable[str]) -> dict[Cell, str]:
     """The cells that one of a user's `marks` stands for, each with its mark."""
     codes = {as_code(tidy(mark)): mark for mark in marks}
-    return (
-        {cell: codes[code] for cell in cells if (code := as_code(cell)) in codes} if codes else {}
-    )
+    return {cell: codes[code] for cell in cells if codes and (code := as_code(cell)) in codes}

@@ -165,6 +165,7 @@ def test_a_strict_open_xml_workbook_is_read(tmp_path):
 def test_subtotals_among_the_rows_are_refused_but_a_label_total_is_data(saved):
     rows = TABLE.assign(part=["left", "total knee", "right"] * 20)
     assert len(load(saved(rows)).X) == 60
+    assert len(load(saved(TABLE.assign(part=["a", "b", "total"] * 20, k=range(1, 61)))).X) == 60
     rows["part"] = ["north"] * 30 + ["south"] * 30
     subtotal = pd.DataFrame({"part": ["north total"], "y": [rows["y"][:30].sum()]})
     with pytest.raises(TableError, match="row 32 looks like a row of totals"):

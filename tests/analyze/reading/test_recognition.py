@@ -62,6 +62,7 @@ def test_a_counter_with_another_name_is_judged_by_the_target(load):
         {"pet": NAMES[ROWS % 20], "weight": np.sqrt(ROWS % 20)},
         {"k": ROWS // 6, "arm": np.where(ROWS // 6 % 2, "treated", "control")},
         {"pupil": ROWS // 3, "school_id": ROWS // 12},
+        {"pig": ROWS // 4 * 101, "feed": ROWS // 4 % 3, "litter": ROWS // 12},
         {"batch": ROWS // 20, "heat": np.sqrt(ROWS // 20)},
     ],
     ids=lambda columns: next(iter(columns)),
@@ -165,6 +166,8 @@ def test_several_codes_are_gaps_and_so_is_one_that_only_new_rows_have(load):
     new = read_frame(pl.DataFrame({"a": [-9999, 50], "b": [0, 0], "c": [999, 2]}), table.reading)
     assert new.X.isna().sum(axis=1).to_dict() == {0: 2, 1: 0}
     assert "-9999 is far" in " ".join(new.notes)
+    sweep = pd.DataFrame({"a": [97, 98, 99], "b": 0, "c": 1})
+    assert list(read_frame(sweep, table.reading).X["a"]) == [97, 98, 99]
 
 
 def test_a_stored_reading_with_no_span_keeps_every_number(tmp_path):
