@@ -1,6 +1,8 @@
 """The columns that are no ordinary inputs: row identifiers, frequencies, a group and a time."""
 
 import re
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,6 +30,7 @@ _FREQUENCY = re.compile(r"n|counts?|freq|frequency|number|cases")
 _DATE_PARTS = [
     ["year", *rest.split()] for rest in ("month day hour", "month day", "month", "week", "quarter")
 ]
+_SHORT = {"yr": "year", "mon": "month", "mo": "month", "qtr": "quarter", "wk": "week"}
 _FEW_GROUPS = 5  # With fewer, the variance between groups cannot be estimated.
 _GROUPS = 8  # Fewer serve well as the levels of an input, unless they have traits of their own.
 _MANY = 20
@@ -143,21 +146,26 @@ def is_long_panel(groups: pd.Series) -> bool:
 
 
 def date_parts(X: pd.DataFrame) -> dict[str, str]:
-    """The columns that make a date together, such as a year and a month, by their part."""
-    spellings = {"yr": "year", "mon": "month", "mo": "month", "qtr": "quarter", "wk": "week"}
-    found = {spellings.get(words(name), words(name)): name for name in X}
-    found = {
-        part: name
-        for part, name in found.items()
-        if _is_whole(X[name]) or (part == "month" and X[name].dtype == object)
-    }
-    for choice in _DATE_PARTS:
+    """The columns that make a date together, such as YrSold and MoSold, by their part."""
+    stems: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in X:
+        part, stem = date_part(name)
+        if part and (_is_whole(X[name]) or (part == "month" and X[name].dtype == object)):
+            stems[stem][part] = name
+    for found, choice in product(stems.values(), _DATE_PARTS):
         if set(choice) <= set(found):
             parts = {part: X[found[part]] for part in choice}
             is_filled = pd.DataFrame(parts).notna().all(axis=1)
             if parts["year"].min() >= 1700 and dates.join(parts)[is_filled].notna().all():
                 return {part: found[part] for part in choice}
     return {}
+
+
+def date_part(name: str) -> tuple[str, str]:
+    """The part of a date that a name mentions, if any, and the name's other words."""
+    said = [_SHORT.get(word, word) for word in words(name).split()]
+    part = next((word for word in said if any(word in parts for parts in _DATE_PARTS)), "")
+    return part, " ".join(word for word in said if word != part)
 
 
 def _is_unit(X: pd.DataFrame, name: str, levels: pd.Series) -> bool:

@@ -47,7 +47,9 @@ def choose_rows(
         )
     if (n_used := is_used.sum()) < MIN_ROWS:
         rows = "1 row" if n_used == 1 else f"{n_used} rows"
-        raise TableError(f"it has {rows} with a usable {name}; at least {MIN_ROWS} are needed.")
+        raise TableError(
+            " ".join([f"it has {rows} to use; at least {MIN_ROWS} are needed.", *notes])
+        )
     if n_values == 1:
         raise TableError(f"the target {name} is constant, so there is nothing to predict.")
     if y.dtype == object and n_values > MAX_CLASSES:

@@ -10,7 +10,7 @@ import pandas as pd
 from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.rows import label_codes, units_of
 from srfstudy.analyze.reading import dates, demonstration, inspection, roles, values
-from srfstudy.analyze.reading.cells import Grid, check_size, find_column, to_cells
+from srfstudy.analyze.reading.cells import MAX_CELLS, MAX_ROWS, Grid, find_column, to_cells
 from srfstudy.analyze.reading.column import ColumnType, Notes, columns_of
 from srfstudy.analyze.reading.files import about, read_grid
 from srfstudy.analyze.reading.new_rows import describe
@@ -212,7 +212,8 @@ class _Draft:
     def _read(self, name: str) -> pd.Series:
         if name == self.target:
             return self._read_target(name)
-        column, is_declared = self.columns[name], name == self.group or name in self.categorical
+        column = self.columns[name]
+        is_declared = name in {self.group, *self.categorical} and name != self.time
         kind = "category" if is_declared else values.infer(column, is_quantity=name in self.keep)
         kind = "number" if name == self.weight else kind
         otherwise = f", or give {option('categorical')} or {option('drop')} with {quote(name)}"
@@ -251,7 +252,15 @@ class _Draft:
             self.types[self.time] = ColumnType("date", parts=parts)
             self.uses |= dict.fromkeys(others, f"part of the date in {quote(self.time)}")
             self.notes.append(f"{listed([*parts.values()])} together make the date.")
-        if self.frame[self.time].dtype == object:
+        times = self.frame[self.time]
+        years = [name for name in self.columns if roles.date_part(name)[0] == "year"]
+        is_part = roles.date_part(self.time)[0] in {"quarter", "month"} and times.dtype == float
+        if years and is_part and times.max() <= 12 and not times.is_unique:
+            raise TableError(
+                f"{quote(self.time)} starts again each year, and makes no date with "
+                f"{quote(years[0])}. Write them as one column, such as 2024-01."
+            )
+        if times.dtype == object:
             raise TableError(
                 f"{option('time')} needs dates or numbers, and {quote(self.time)} holds labels. "
                 f"If they are dates, give {option('date_format')}."
@@ -266,7 +275,11 @@ class _Draft:
         counts = self.frame[name]
         if not roles.are_frequencies(counts, others, y):
             return False
-        check_size(n_rows=counts.sum(), n_cells=counts.sum() * others.shape[1])
+        if counts.sum() > min(MAX_ROWS, MAX_CELLS / others.shape[1]):
+            raise TableError(
+                f"{quote(name)} counts {counts.sum():,.0f} cases, which is over the limit on rows "
+                "or cells. Divide the counts by 10 or more, and round them."
+            )
         self.uses |= {c: "left out: an identifier" for c in others if others[c].is_unique}
         self.frame = self.frame.loc[counts.index.repeat(counts.astype(int))]
         self.uses[name], self.weight = "frequencies", ""

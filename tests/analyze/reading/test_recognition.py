@@ -128,6 +128,13 @@ def test_weeks_and_quarters_join_their_year(load):
     assert list(quarters.time) == list(pd.date_range("1990", periods=N, freq="QS"))
 
 
+def test_a_month_needs_its_own_year(load):
+    sales = TREND.assign(YearBuilt=1900 + ROWS % 7, YrSold=MONTHS.year, MoSold=MONTHS.month)
+    assert list(load(sales, time="MoSold", categorical="MoSold").time) == list(MONTHS)
+    with pytest.raises(TableError, match="'MoSold' starts again each year"):
+        load(sales, time="MoSold", drop="YrSold")
+
+
 def test_long_panels_are_series_and_short_ones_are_groups(load):
     def panel(n_times):
         return load(TREND.assign(store_id=ROWS % (N // n_times), day=MONTHS[ROWS * n_times // N]))
@@ -189,6 +196,8 @@ def test_a_table_of_frequencies_gets_a_row_for_each_case(load, name, options):
     ]
     assert (list(table.X), table.weights, len(set(table.groups))) == (["arm"], None, 135)
     assert len(table.decisions) == 1
+    with pytest.raises(TableError, match="counts 4,000,000 cases"):
+        load(cells.assign(**{name: 10**6}), **options)
 
 
 def test_other_weights_stay_weights(load):
