@@ -17,7 +17,7 @@ from srfstudy._numerics.jit import compiled
 from srfstudy.srf.bandwidths import cross_validated
 from srfstudy.srf.binned import local_linear
 
-CHORD = 0.2  # As a share of the range: about one standard deviation of a Gaussian projection.
+CHORD = 0.1  # As a share of the range: about half a standard deviation of a Gaussian projection.
 
 Curves = Callable[[Matrix], Matrix]
 Smoother = Callable[[Matrix, Vector, float], Curves]

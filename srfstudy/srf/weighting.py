@@ -13,12 +13,7 @@ from srfstudy.srf.tuning import ridge_grid
 ROUND_DIRECTIONS = 600
 ROUND_BANDWIDTHS = (1.0, 0.4)
 INDEX_ROWS = 128
-# Inputs in a direction, on average. A dense first round may learn nothing, and then its indices
-# say nothing; in a sparse one each input and many pairs have directions of their own.
-FIRST_SIZE, SIZE = 1.5, 3.5
-# Weights in proportion to the indices shed the idle inputs. After these rounds they follow the
-# indices' roots, so that weak and strong inputs meet in one direction.
-SCREENING_ROUNDS = 3
+SIZE = 4.0  # The sum of the weights: about as many inputs as a few hundred rows fit jointly.
 SMALLEST_WEIGHT = 1e-9
 
 
@@ -27,20 +22,34 @@ def weighting_rounds(
 ) -> tuple[Matrix, Vector]:
     """Each round's input weights, and the error on the rows `out` of SRF-I fitted to the others.
 
-    Round 0 is dense, and round 1 is sparse with equal weights.
+    Round 0 is dense. It may learn nothing, and then its indices say nothing, so round 1 starts
+    afresh with sparse directions.
     """
     p = X.shape[1]
-    weights, errors = [np.ones(p), np.full(p, min(1, FIRST_SIZE / p))], []
+    weights, errors = [np.ones(p), np.full(p, min(1, SIZE / 2 / p))], []
     for k in range(n_rounds + 1):
         directions = draw_directions(ROUND_DIRECTIONS, p, rng, weights[k])
         block, error = _best_block(directions, X, y, out, smoother)
         errors.append(error)
         if 0 < k < n_rounds:
             sample = X[rng.permutation(np.flatnonzero(~out))[:INDEX_ROWS]]
-            shares = total_variances(block, sample) ** (1 if k < SCREENING_ROUNDS else 0.5)
-            shares = shares / shares.sum() if shares.any() else np.full(p, 1 / p)
-            weights.append(np.clip(SIZE * shares, SMALLEST_WEIGHT, 1))
+            weights.append(input_weights(total_variances(block, sample), n_rounds - k))
     return np.array(weights[: n_rounds + 1]), np.array(errors)
+
+
+def input_weights(sensitivities: Vector, rounds_left: int) -> Vector:
+    """The chance that a direction holds each input, from the inputs' total `sensitivities`.
+
+    Early rounds spread half the weight evenly, to find inputs that act only beside a known one.
+    The last but one follows the sensitivities alone, which sheds the idle inputs. The last follows
+    their roots, so that weak and strong inputs meet in one direction.
+    """
+    even = np.full(len(sensitivities), 1 / len(sensitivities))
+    shares = np.sqrt(sensitivities) if rounds_left == 1 else sensitivities
+    shares = shares / shares.sum() if shares.any() else even
+    if rounds_left > 2:
+        shares = (shares + even) / 2
+    return np.clip(SIZE * shares, SMALLEST_WEIGHT, 1)
 
 
 def total_variances(block: Block, X: Matrix) -> Vector:

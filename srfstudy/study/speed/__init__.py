@@ -1,13 +1,7 @@
 """Timings, always as ratios within one run. Nothing here is cached."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study.speed.growth import many_rows
+from srfstudy.study.speed.peers import beside_peers
+from srfstudy.study.speed.timing import new_process, one_thread, two_threads
 
-_HOMES = {
-    "beside_peers": "peers",
-    "one_thread": "timing",
-    "two_threads": "timing",
-    "new_process": "timing",
-    "many_rows": "growth",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = ["beside_peers", "many_rows", "new_process", "one_thread", "two_threads"]
