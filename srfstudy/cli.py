@@ -10,9 +10,14 @@ import click
 from srfstudy import __version__
 from srfstudy.analyze.command import analyze, jobs_option, predict
 from srfstudy.paths import COMMITTED_RESULTS
-from srfstudy.runner.catalog import find_notebooks
+from srfstudy.runner.catalog import (
+    DEFAULT_TIMEOUT,
+    PROFILES,
+    find_notebooks,
+    plan_run,
+    profile_parameters,
+)
 from srfstudy.runner.errors import NotebookFailed, RequestError
-from srfstudy.runner.parameters import DEFAULT_TIMEOUT, PROFILES, plan_run, profile_parameters
 from srfstudy.settings import Sample, Settings
 
 MOST_LINES = 20  # Of differences, for one notebook.

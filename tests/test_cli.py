@@ -10,8 +10,7 @@ from click.testing import CliRunner
 import srfstudy
 from srfstudy.cli import main
 from srfstudy.datasets import real
-from srfstudy.runner.catalog import find_notebooks
-from srfstudy.runner.parameters import profile_parameters
+from srfstudy.runner.catalog import find_notebooks, profile_parameters
 
 
 def run(*arguments):

@@ -23,9 +23,8 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
 from srfstudy.runner import watchdog
-from srfstudy.runner.catalog import Notebook
+from srfstudy.runner.catalog import DEFAULT_TIMEOUT, Notebook
 from srfstudy.runner.errors import NotebookFailed
-from srfstudy.runner.parameters import DEFAULT_TIMEOUT
 
 _START_SECONDS = 300
 _COMMAND = [
@@ -149,6 +148,8 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
     """
     environment = {
         **os.environ,
+        # In a log, each update of a progress bar is a line.
+        **({} if sys.stderr.isatty() else {"TQDM_MININTERVAL": "30"}),
         **getattr(_lane, "variables", {}),
         **variables,
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",

@@ -12,11 +12,10 @@ from typing import Any
 import nbformat
 
 from srfstudy.paths import write_files
-from srfstudy.runner.catalog import Notebook, find_notebooks
+from srfstudy.runner.catalog import DEFAULT_TIMEOUT, Notebook, check_names, find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.execute import execute
 from srfstudy.runner.markdown import PageText
-from srfstudy.runner.parameters import DEFAULT_TIMEOUT, check_names
 from srfstudy.runner.provenance import describe_installation
 from srfstudy.runner.render import render_report
 from srfstudy.runner.scrub import Scrubber

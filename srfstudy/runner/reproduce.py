@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from srfstudy.paths import write_files
-from srfstudy.runner.catalog import RUNS_LAST, find_notebooks
+from srfstudy.runner.catalog import RUNS_LAST, Plan, find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.runner.execute import side_by_side
-from srfstudy.runner.parameters import Plan
 from srfstudy.runner.render import duration, render_folder, render_index
 from srfstudy.runner.report import make_report, now, prepare_folder
 from srfstudy.runner.scrub import Scrubber

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from srfstudy.runner.catalog import find_notebooks
+from srfstudy.runner.catalog import find_notebooks, parse_value, plan_run
 from srfstudy.runner.errors import RequestError
-from srfstudy.runner.parameters import parse_value, plan_run
 
 
 @pytest.mark.parametrize(
