@@ -1,12 +1,21 @@
 """A user's table, from file to report."""
 
-from srfstudy._numerics.lazy import lazy_names
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-_HOMES = {
-    "Analysis": "report",
-    "Request": "request",
-    "TableError": "request",
-    "load_model": "saving",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+from srfstudy.analyze.request import Request, TableError
+
+if TYPE_CHECKING:
+    from srfstudy.analyze.predictor import Predictor
+    from srfstudy.analyze.report import Analysis
+    from srfstudy.analyze.saving import load_model
+
+__all__ = ["Analysis", "Predictor", "Request", "TableError", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the estimators only on use: the command line imports this package to start."""
+    modules = {"Analysis": "report", "Predictor": "predictor", "load_model": "saving"}
+    if name not in modules:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{modules[name]}"), name)

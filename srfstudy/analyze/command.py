@@ -1,13 +1,15 @@
 """The commands ``srfstudy analyze`` and ``srfstudy predict``."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from srfstudy.analyze.request import Request, TableError, as_flag
+from srfstudy.runner.errors import RequestError
 from srfstudy.settings import Settings
 
 jobs_option = click.option(
@@ -31,7 +33,7 @@ def _options(*, for_files: bool) -> Callable[[Any], Any]:
                 command = click.option(
                     as_flag(each.name),
                     type=each.type if each.type in {int, bool} else str,
-                    is_flag=each.type is bool,
+                    is_flag=each.type is bool or None,  # False would make the value optional.
                     multiple=is_list,
                     nargs=len(about["metavar"].split()) or 1,
                     metavar=about["metavar"],
@@ -42,8 +44,12 @@ def _options(*, for_files: bool) -> Callable[[Any], Any]:
     return add
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, "")}
+@contextmanager
+def _one_line() -> Iterator[None]:
+    try:
+        yield
+    except (TableError, RequestError) as error:
+        raise click.ClickException(str(error)) from error
 
 
 def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str:
@@ -74,35 +80,25 @@ def _only_one(context: click.Context, option: click.Parameter, values: tuple[str
 @jobs_option
 def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     """Run the study on your own CSV, TSV, xlsx or Parquet table, and write a report."""
-    from srfstudy.analyze.folder import check_folder, write_analysis
+    from srfstudy.analyze.folder import check_folder, default_folder, write_analysis
     from srfstudy.analyze.preparation import prepare
-    from srfstudy.runner.errors import RequestError
 
     if jobs < 1 and jobs != -1:
         raise click.ClickException("--jobs must be 1 or more, or -1 for one a core.")
     if not options["file"]:  # In the notebook, this stands for the demonstration table.
         raise click.ClickException("The file's name is empty.")
-    out = out or Path("reports", Path(options["file"]).stem)
-    try:
-        request = Request(**_given(options))
-        prepared = prepare(request)
+    with _one_line():
+        request = Request(**{k: v for k, v in options.items() if v not in (None, "")})
+        prepared, out = prepare(request), out or default_folder(request)
         if not check:
-            check_folder(out, map(Path, filter(None, [request.file, request.predict])))
-    except (TableError, RequestError) as error:
-        raise click.ClickException(str(error)) from error
-
-    table = prepared.table
-    click.echo(table.summary)
-    for note in table.notes + prepared.warnings * check:
-        click.echo(f"- {note}")
-    if check:
-        click.echo(table.columns.to_string(index=False))
-        return
-    parameters = {
-        name: list(value) if isinstance(value, tuple) else value
-        for name, value in asdict(request).items()
-    }
-    entry = write_analysis(parameters, out, jobs)
+            check_folder(out, request.files, request)
+        click.echo(prepared.table.summary)
+        for note in prepared.table.notes + prepared.warnings * check:
+            click.echo(f"- {note}")
+        if check:
+            click.echo(prepared.table.columns.to_string(index=False))
+            return
+        entry = write_analysis(request, out, jobs)
     click.echo("\n".join([entry["findings"], *entry.get("prediction_notes", [])]))
     click.echo(f"Report: {out / 'index.html'}")
 
@@ -122,19 +118,19 @@ def predict(folder: str, file: str, out: Path, **options: Any) -> None:
 
     FILE is read as the training file was, unless an option says otherwise.
     """
-    from srfstudy.analyze import spreadsheet
-    from srfstudy.analyze.folder import check_predictions_file, write_predictions
+    from srfstudy.analyze.folder import to_csv, write_predictions
+    from srfstudy.analyze.predictor import predict_rows
     from srfstudy.analyze.reading.new_rows import read_new_rows
     from srfstudy.analyze.saving import load_model
 
-    try:
-        check_predictions_file(out, Path(file))
+    with _one_line():
+        if out.suffix.lower() in {".xlsx", ".xls", ".parquet", ".tsv"}:
+            raise TableError(f"Predictions are written as CSV. Give --out {out.stem}.csv.")
+        if out.resolve() == Path(file).resolve():
+            raise TableError(f"{out} would be overwritten. Give another --out.")
         model = load_model(folder)
-        new = read_new_rows(file, model.reading, **options)
-        table = model.predict_rows(new)
-        write_predictions(out, spreadsheet.to_csv(table))
-    except TableError as error:
-        raise click.ClickException(str(error)) from error
-    for note in [*model.remarks(new, table), *(f"From the report: {c}" for c in model.cautions)]:
+        table, notes = predict_rows(model, read_new_rows(file, model.reading, **options))
+        write_predictions(out, to_csv(table))
+    for note in [*notes, *(f"From the report: {caution}" for caution in model.cautions)]:
         click.echo(f"- {note}")
     click.echo(f"Predictions: {out}. Rows: {len(table):,}.")

@@ -1,162 +1,239 @@
-"""Accumulated local effects (Apley and Zhu), with jackknife bands.
+"""Which inputs matter and by how much, from a regression with the errors of the right unit.
 
-A row is moved only across its own narrow bin of an input, and the changes in its prediction are
-added up from bin to bin. So the model is asked only about rows like those that it has seen.
+The regression holds every input's line or labels, and the curves, seasons and products of pairs
+that forward selection clearly calls for. An input's test joins those of its terms by weighted
+Bonferroni, with one more: of what adaptive SRF made of the input in rows that it had not seen.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.analyze.methods import Fitted, Target
-from srfstudy.analyze.series import as_numbers
-from srfstudy.study import intervals
+from srfstudy.analyze.mixed_model import LEVEL, SPARE_UNITS, Errors, MixedModel
+from srfstudy.analyze.target import Target
+from srfstudy.analyze.terms import Input, Term, further_terms
 
-MAX_LEVELS = 20
-_BINS = 20
-_DATE_BINS = 150  # Fewer would alias the seasons.
-_ROWS = 300
-_TRIMMED = 0.01
-# An input this close to another cannot cross even one bin alone without leaving the data.
-_TIED = 0.97
-
-Curve = Callable[[Fitted], Matrix]
+# The share of the test's level that each kind of term gets. Most effects have a slope.
+_SHARES = {"line": 0.9, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
+_LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
+_NEAR_COPY = 0.05  # The share of an input's variance that the others leave unexplained.
+_SPARE_ROWS = 5
+_POOLING = 1.0  # The likelihood ratio below which settings have no variance of their own.
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The prediction along one input, centred on the target's mean.
+    """The target's mean along one input, with the others as they are in the table.
 
     Attributes
     ----------
-    curve, low, high : DataFrame
-        Indexed by the input's values or labels, with one column, or one for each class.
-    tied : list of str
-        The near copies of the input, which moved with it.
+    curves : DataFrame
+        For each ``label`` and ``value``, the ``effect`` with its ``low`` and ``high``.
+    ends : tuple
+        The two values that are compared: labels, or points within the input's usual range.
+    size, low, high : float
+        The change from the first end to the second, and its 95% interval.
+    label : str
+        The class whose probability changes most clearly; empty for a quantity.
+    is_curved, partners
+        Whether the curve turns, and the inputs on which it depends.
+    modelled : float
+        The same change in the saved model.
     """
 
-    curve: pd.DataFrame
-    low: pd.DataFrame
-    high: pd.DataFrame
-    tied: list[str]
+    input: Input
+    curves: pd.DataFrame
+    ends: tuple
+    size: float
+    low: float
+    high: float
+    label: str
+    is_curved: bool
+    partners: list[str]
+    modelled: float = np.nan
 
-    @property
-    def has_labels(self) -> bool:
-        """Whether the index has no order."""
-        return self.curve.index.dtype.kind not in "fM"
 
-    def table(self, column: str) -> pd.DataFrame:
-        """The rows of ``effects.csv``."""
-        parts = {"effect": self.curve, "low": self.low, "high": self.high}
-        return pd.concat(
-            pd.DataFrame(
-                {"column": column, "value": self.curve.index.astype(object)}
-                | ({"class": name} if isinstance(name, str) else {})
-                | {title: part[name].to_numpy() for title, part in parts.items()}
-            )
-            for name in self.curve
+class Regression:
+    """The response `y` on the `inputs`, of which the leading ones may get more than a line.
+
+    With `may_pool`, the units are settings, which count only if they scatter more than their rows.
+
+    Attributes
+    ----------
+    related : list of str
+        The inputs that clearly go with the response when each is taken alone.
+    is_wide : bool
+        Whether the lines are too many to fit at once. They are then selected, and tested jointly.
+    """
+
+    def __init__(self, inputs: list[Input], y: Vector, errors: Errors, *, may_pool: bool) -> None:
+        self.y, self.errors, self.may_pool, self.terms = y, errors, may_pool, list[Term]()
+        self.model = self._fit([])
+        n_columns = sum(each.line.shape[1] - each.has_labels for each in inputs)
+        self.is_wide = n_columns > min(len(y) - _SPARE_ROWS, _MAX_CANDIDATES)
+        lines = [Term("line", {e: e.line}, len(inputs) if self.is_wide else 1) for e in inputs]
+        ranked, strict = self._ranked(lines), stats.norm.isf(LEVEL / len(inputs))
+        self.related = [e.name for score, term in ranked if score > strict for e in term.parts]
+        if self.is_wide:
+            self._select(lines)
+        else:
+            self._enter(term for _, term in ranked)
+        spare = errors.units.max() + 1 - len(self.model.coefficients)
+        # With few settings to spare, as in a 2 x 3 factorial, their scatter is an interaction.
+        if may_pool and (spare < SPARE_UNITS or self.model.evidence < _POOLING):
+            self.errors = Errors(errors.weights, np.arange(len(y)))
+            self.model = self._fit(self.terms)
+        fitted = {each for term in self.terms for each in term.parts}
+        groups = errors.units if errors.has_intercepts and not may_pool else None
+        self._select([t for t in lines[:_LEADING] if not fitted & t.parts.keys()])
+        self._select(further_terms(inputs[:_LEADING], groups))
+
+    def p_value(self, column: str, learnt: Vector | None) -> float:
+        """The test that `column` has no effect. `learnt` is adaptive SRF's effect in each row."""
+        found = [1.0]
+        for kind, share in _SHARES.items():
+            if own := [t for t in self.terms if t.kind == kind and t.concerns(column)]:
+                found.append(self.model.p_value(self.places(own)) * own[0].rivals / share)
+        if learnt is not None and self.model.screen(learnt[:, None])[0] > 2:
+            larger = MixedModel(np.column_stack([self.design(), learnt]), self.y, self.errors)
+            if larger.coefficients[-1] > 0:
+                rivals = _LEADING if self.is_wide else 1
+                found.append(larger.p_value(np.array([-1])) * rivals / _SHARES["learnt"])
+        return min(found)
+
+    def places(self, terms: list[Term]) -> Vector:
+        """The positions of some terms' coefficients. The intercept comes first."""
+        widths = [term.width for term in self.terms]
+        return 1 + np.flatnonzero(np.repeat([term in terms for term in self.terms], widths))
+
+    def design(self, along: Input | None = None, terms: list[Term] | None = None) -> Matrix:
+        """A row for each row of the table, or for each point of the grid of `along`."""
+        parts = [term.columns(along) for term in (self.terms if terms is None else terms)]
+        return np.column_stack([np.ones(len(along.grid if along else self.y)), *parts])
+
+    def _fit(self, terms: list[Term]) -> MixedModel:
+        return MixedModel(self.design(terms=terms), self.y, self.errors)
+
+    def _ranked(self, terms: list[Term]) -> list[tuple[float, Term]]:
+        scored = [(self.model.screen(term.columns())[0], term) for term in terms]
+        return sorted(scored, key=lambda pair: -pair[0])[:_MAX_CANDIDATES]
+
+    def _enter(self, lines: Iterable[Term]) -> None:
+        """Add each line, unless it is a near copy of earlier ones."""
+        independent = Errors(self.errors.weights, np.arange(len(self.y)))
+        for term in lines:
+            model = MixedModel(self.design(), self.y, independent)
+            _, rotation, unexplained = model.screen(term.columns())
+            if unexplained > _NEAR_COPY:
+                self.terms.append(replace(term, rotation=rotation))
+        self.model = self._fit(self.terms)
+
+    def _select(self, candidates: list[Term]) -> None:
+        """Add the best candidate while it passes a test corrected for the number of its kind."""
+        tried = Counter(term.kind for term in candidates)
+        for _ in range(_MAX_STEPS):
+            candidates = [term for score, term in self._ranked(candidates) if score > -np.inf]
+            if not candidates:
+                return
+            best = candidates.pop(0)
+            term = replace(best, rotation=self.model.screen(best.columns())[1])
+            model = self._fit([*self.terms, term])
+            places = len(self.model.coefficients) + np.arange(term.width)
+            if model.p_value(places) * tried[term.kind] < LEVEL:
+                self.model, self.terms = model, [*self.terms, term]
+            else:  # Later ones of its kind are weaker still.
+                candidates = [other for other in candidates if other.kind != term.kind]
+
+
+class Effects:
+    """The regression of a `target` on the columns `X`, or one for each class against the rest.
+
+    A skewed positive quantity is modelled by its logarithm, if that fits better.
+
+    Parameters
+    ----------
+    X : DataFrame
+        With the likeliest inputs first.
+    target : Target
+    errors, may_pool
+        As in `Regression`.
+    """
+
+    def __init__(self, X: pd.DataFrame, target: Target, errors: Errors, *, may_pool: bool) -> None:
+        self.inputs = {name: Input(name, name, X[name]) for name in X}
+        inputs, rates = list(self.inputs.values()), target.truth / target.exposures[:, None]
+        self._labels, self._range = list(target.classes) or [""], (rates.min(), rates.max())
+        tested = [int(rates.sum(axis=0).argmin())] if len(self._labels) == 2 else None
+        self.fits = {
+            code: Regression(inputs, rates[:, code], errors, may_pool=may_pool)
+            for code in tested or range(len(self._labels))
+        }
+        self.is_logged = False
+        if not target.classes and (y := rates[:, 0]).min() > 0 and stats.skew(y) > 0.5:
+            logged = Regression(inputs, np.log(y), errors, may_pool=may_pool)
+            if logged.model.bic + 2 * np.log(y).sum() < self.fits[0].model.bic:
+                self.fits, self.is_logged = {0: logged}, True
+
+    def p_value(self, column: str, learnt: Matrix | None = None) -> float:
+        """The test that `column` has no effect on the target, or on any class."""
+        own = [
+            fit.p_value(column, None if learnt is None else learnt[:, code])
+            for code, fit in self.fits.items()
+        ]
+        return min(1.0, min(own) * len(own))
+
+    def seasons(self, column: str) -> list[Input]:
+        """The seasons of a column of dates that have an effect."""
+        used = [each for fit in self.fits.values() for term in fit.terms for each in term.parts]
+        return [each for each in dict.fromkeys(used) if each.owner == column != each.name]
+
+    def effect(self, along: Input) -> Effect:
+        """The curve along an input, and its size."""
+        code = min(self.fits, key=lambda code: self.fits[code].p_value(along.owner, None))
+        fit, labels, curves = self.fits[code], self._labels, []
+        for other, each in self.fits.items():
+            grid, means, slopes = self._means(each, along)
+            margins = np.array([each.model.margin(row) for row in slopes])
+            sides = {other: means} | ({1 - other: 1 - means} if len(labels) == 2 else {})
+            for side, middle in sides.items():
+                table = pd.DataFrame({"effect": middle, "low": middle - margins})
+                table = table.assign(high=middle + margins).clip(*self._range)
+                curves.append(table.assign(value=grid.astype(object), label=labels[side]))
+        grid, means, slopes = self._means(fit, along)
+        first, last, is_curved = along.ends(means, fit.model.root(slopes) * fit.model.variance**0.5)
+        size, margin = means[last] - means[first], fit.model.margin(slopes[last] - slopes[first])
+        partners = [each.name for term in fit.terms if along in term.parts for each in term.parts]
+        return Effect(
+            along,
+            pd.concat(curves, ignore_index=True),
+            (grid[first], grid[last]),
+            *(size, size - margin, size + margin),
+            labels[code],
+            is_curved,
+            [name for name in partners if name != along.name],
         )
 
-
-def local_effect(
-    model: Fitted, X: pd.DataFrame, target: Target, column: str, refits: Sequence[Fitted] = ()
-) -> Effect:
-    """The effect of `column` in `model`, within the range of the target.
-
-    The 95% band is the jackknife's, from `refits` that each left out one fold.
-    """
-    X = X.reset_index(drop=True)
-    has_labels = X[column].dtype == object or X[column].nunique() == 1  # One value, and gaps.
-    tied = [] if has_labels else tied_inputs(X, column)
-    index, shares, evaluate = _levels(X, column) if has_labels else _bins(X, column, tied)
-    rates = target.truth / target.exposures[:, None]
-    curves = np.array([evaluate(each) for each in (model, *refits)])
-    curves -= np.average(curves, axis=1, weights=shares, keepdims=True)
-    margin = np.zeros_like(curves[0])
-    if refits:
-        pseudovalues = (len(refits) - 1) * (curves[1:] - curves[1:].mean(axis=0))
-        margin = np.apply_along_axis(lambda values: intervals.mean(values).high, 0, pseudovalues)
-        # So few refits can agree by chance at a point, where the band would pinch.
-        margin = np.maximum(margin, np.median(margin, axis=0))
-    curve = curves[0] + np.average(rates, axis=0, weights=target.weights)
-    middle, low, high = (
-        pd.DataFrame(values.clip(rates.min(), rates.max()), index, target.classes or None)
-        for values in (curve, curve - margin, curve + margin)
-    )
-    return Effect(middle, low, high, tied)
-
-
-def tied_inputs(X: pd.DataFrame, column: str) -> list[str]:
-    """The inputs that a chain of near-perfect correlations links to `column`."""
-    numbers = X.select_dtypes(exclude=object).apply(as_numbers)
-    scores = ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy()
-    linked = fresh = np.asarray(numbers.columns == column)
-    while fresh.any():
-        correlations = scores[:, fresh].T @ scores / (len(X) - 1)
-        fresh = (abs(correlations) > _TIED).any(axis=0) & ~linked
-        linked = linked | fresh
-    return [name for name in numbers.columns[linked] if name != column]
-
-
-def _bins(X: pd.DataFrame, column: str, tied: list[str]) -> tuple[pd.Index, Vector, Curve]:
-    """The bins' edges, their shares of the rows, and the accumulated effect at each."""
-    values = X[column].dropna()
-    if values.nunique() <= _BINS:
-        edges = values.drop_duplicates().sort_values()
-    else:
-        levels = np.linspace(0, 1, 1 + (_DATE_BINS if values.dtype.kind == "M" else _BINS))
-        edges = values.quantile(levels.clip(_TRIMMED, 1 - _TRIMMED), interpolation="nearest")
-        edges = edges.drop_duplicates() if edges.nunique() > 1 else values.agg(["min", "max"])
-    index = pd.Index(edges.to_numpy())
-    values = values[values.between(index[0], index[-1])]
-    bins = pd.Series(index.searchsorted(values).clip(min=1) - 1, index=values.index)
-    counts = np.bincount(bins)
-    bins = _some_of_each(bins)
-    moved = X.loc[np.tile(bins.index, 2)].reset_index(drop=True)
-    ends = pd.Series(index[np.concatenate([bins, bins + 1])])
-    steps = as_numbers(ends) - as_numbers(moved[column])
-    for name in tied:
-        pair = X[[column, name]].apply(as_numbers).dropna()
-        shift = steps * pair.cov().iloc[0, 1] / pair[column].var()
-        moved[name] += pd.to_timedelta(shift, "D") if X[name].dtype.kind == "M" else shift
-    moved[column] = ends
-
-    def evaluate(model: Fitted) -> Matrix:
-        lower, upper = np.split(model.predict(moved), 2)
-        local = pd.DataFrame(upper - lower).groupby(bins.to_numpy()).mean().to_numpy()
-        return np.vstack([np.zeros_like(local[:1]), local.cumsum(axis=0)])
-
-    nearest = np.bincount(index.get_indexer(values, method="nearest"), minlength=len(counts) + 1)
-    return index, nearest, evaluate
-
-
-def _levels(X: pd.DataFrame, column: str) -> tuple[pd.Index, Vector, Curve]:
-    """The commonest labels, their counts, and their effects.
-
-    Labels have no neighbours, so each pair is compared on the rows of those two alone.
-    """
-    counts = X[column].value_counts(dropna=False).head(MAX_LEVELS)
-    levels, sizes = counts.index.astype(object), counts.to_numpy()
-    own = pd.Series(levels.get_indexer(X[column]))
-    own = _some_of_each(own[own >= 0])
-    moved = X.loc[own.index.repeat(len(levels))].reset_index(drop=True)
-    moved[column] = pd.Series(np.tile(levels, len(own)), dtype=object).astype(X[column].dtype)
-
-    def evaluate(model: Fitted) -> Matrix:
-        predictions = model.predict(moved).reshape(len(own), len(levels), -1)
-        # means[a, b]: the rows of label a, given label b.
-        means = np.array([predictions[own == a].mean(axis=0) for a in range(len(levels))])
-        gains = sizes[:, None, None] * (means - means.diagonal().T[:, None])
-        pairs = (gains - gains.swapaxes(0, 1)) / (sizes[:, None] + sizes)[..., None]
-        return np.average(pairs, axis=0, weights=sizes)
-
-    return levels, sizes, evaluate
-
-
-def _some_of_each(codes: pd.Series) -> pd.Series:
-    """A sample that bounds the work, with rows of every code."""
-    shuffled = codes.sample(frac=1, random_state=0)
-    return shuffled.groupby(shuffled).head(max(2, _ROWS // codes.nunique()))
+    def _means(self, fit: Regression, along: Input) -> tuple[pd.Index, Vector, Matrix]:
+        """A grid, the target's mean at each of its points, and its gradient in the coefficients."""
+        grid, rows, coefficients = along.grid, fit.design(along), fit.model.coefficients
+        other_terms = [term for term in fit.terms if along not in term.parts]
+        rest = fit.design(terms=other_terms)
+        if not along.has_labels:  # Beside a near copy, an input has little room to move alone.
+            line = along.line[: len(rest), :1]
+            room = np.std(line - rest @ np.linalg.lstsq(rest, line)[0]) / np.std(line)
+            if room**2 < _NEAR_COPY:
+                middle = len(grid) // 2
+                grid = grid[middle] + room * (grid - grid[middle])
+                rows = rows[middle] + room * (rows - rows[middle])
+        if not self.is_logged:
+            return grid, rows @ coefficients, rows
+        # Duan's smearing: the mean of a logarithm is not the logarithm of the mean.
+        others = rest[:, 1:] @ coefficients[fit.places(other_terms)]
+        smear = np.exp(fit.y).mean() / np.exp(fit.design() @ coefficients).mean()
+        means = smear * np.exp(others - others.mean()).mean() * np.exp(rows @ coefficients)
+        return grid, means, means[:, None] * rows

@@ -1,151 +1,172 @@
 """Everything that is computed from a user's table, each part when it is first needed."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy.analyze import cautions, methods, scores, sentences, series
-from srfstudy.analyze.effects import Effect, local_effect
-from srfstudy.analyze.final_model import COVERAGE, FinalModel
-from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, Target
+from srfstudy._numerics.rows import label_codes
+from srfstudy.analyze import scores, series
+from srfstudy.analyze.effects import Effect, Effects
+from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, methods_for
+from srfstudy.analyze.mixed_model import LEVEL, Errors
+from srfstudy.analyze.predictor import COVERAGE, Predictor, expected, fit, interval, range_of
 from srfstudy.analyze.preparation import prepare
 from srfstudy.analyze.request import Request
 from srfstudy.analyze.simulator import Sensitivity, study_runs
-from srfstudy.analyze.validation import HeldOut, cross_validate, setting_units
+from srfstudy.analyze.target import Target
+from srfstudy.analyze.validation import HeldOut, Split, cross_validate, random_splits, setting_units
 
-MAX_EFFECTS = 6
-_STRETCHES = 20
+_TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
+_AVERAGED_ROWS = 200
 
 
 class Findings:
-    """The study of the table that `request` names. Creating it checks every file, and fits nothing.
-
-    Attributes
-    ----------
-    table : UserTable
-    methods : dict
-        The estimators by name. Add one before the first score is shown to compare it too.
-    """
+    """The study of the table that `request` names. Creating it checks the files alone."""
 
     def __init__(self, request: Request, jobs: int = 1) -> None:
-        self.request, self._jobs = request, jobs
-        self._prepared = prepare(request)
+        self.request, self._jobs, self._prepared = request, jobs, prepare(request)
         self.table = table = self._prepared.table
-        self.new_rows, self._blocks = self._prepared.new_rows, self._prepared.blocks
+        self.methods = methods_for(request, has_classes=table.is_classification)
         weights = None if table.weights is None else table.weights.to_numpy()
         values, classes = table.y.to_numpy(), np.array([])
         if table.is_classification:
             classes, values = np.unique(values, return_inverse=True)
-            self.methods = methods.classifiers(request.seed)
-        elif request.exposure:
-            self.methods = methods.counters(request.seed)
-        else:
-            self.methods = methods.regressors(request.seed, sensitivity=request.sensitivity)
         is_counts = bool(request.exposure)
         self.target = Target(values, tuple(classes), weights, is_counts, table.group_labels)
+        self._rows, self._sample = self.target.sample(request.max_rows, request.seed)
 
     @cached_property
     def held_out(self) -> HeldOut:
-        """The cross-validated predictions or, with a time, the forecasts."""
-        blocks, time, target = self._blocks, self.table.time, self.target
-        if blocks is None or time is None:
-            return self._validate(self.table.groups, self.methods)
+        """The cross-validated predictions or, for a series, the forecasts."""
+        if (time := self.table.time) is None:
+            return self._validate(self.table.groups)
         # One block's forecasts share a fit and its errors, so the blocks are the units.
-        splits = [(blocks < block, blocks == block) for block in range(blocks.max() + 1)]
-        held = self._validate(blocks, self.methods, splits=splits)
+        blocks, target = series.forward_blocks(time), self.target
+        sampled = blocks[self._rows]
+        held = self._validate(blocks, [(sampled < k, sampled == k) for k in np.unique(sampled)[1:]])
         keys = {NAIVE: [series.series_of(self.table.X, time, target.groups)]}
-        if (seasons := series.seasons_of(time)) is not None:
-            keys[SEASONAL] = [*keys[NAIVE], seasons]
+        if (cycle := series.cycle_of(time)) is not None:
+            keys[SEASONAL] = [*keys[NAIVE], cycle]
         exposures = target.exposures[:, None]
-        naive = {
-            name: series.last_known(target.truth / exposures, time, blocks, key)
-            * exposures[held.rows]
-            for name, key in keys.items()
-        }
-        return replace(held, predictions=held.predictions | naive)
+        for name, key in keys.items():
+            naive = exposures * series.last_known(target.truth / exposures, time, blocks, key)
+            held.predictions[name] = naive[held.rows]
+        return held
 
     @cached_property
     def at_new_settings(self) -> HeldOut | None:
-        """The same with whole settings held out, if `held_out` divides their repeats."""
+        """The same with whole settings held out, if ``held_out`` divides their repeats."""
         units = setting_units(self.table.X, self.table.sites, self.table.groups)
-        return None if units is None or self.request.time else self._validate(units, self.methods)
+        return None if units is None or self.table.time is not None else self._validate(units)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A row for each method, the best first."""
-        return self._scores(self.held_out)
+        """The rows of ``scores.csv``, the best method first."""
+        table = scores.score_table(self.held_out)
+        if self.at_new_settings is None:
+            return table
+        new = scores.score_table(self.at_new_settings).set_index("method")
+        return table.join(new.add_prefix("new_settings_"), on="method")
 
     @cached_property
-    def setting_scores(self) -> pd.DataFrame | None:
-        """The `scores` of `at_new_settings`."""
-        return self._scores(self.at_new_settings) if self.at_new_settings else None
+    def regression(self) -> Effects:
+        """The regression that tests the inputs."""
+        return self._regression(self.table.sites)
+
+    @cached_property
+    def has_setting_variance(self) -> bool:
+        """Whether settings scatter more than their repeats, and so are the unit of the test."""
+        return any(
+            each.may_pool and each.errors.has_intercepts for each in self.regression.fits.values()
+        )
+
+    @cached_property
+    def p_values(self) -> pd.Series:
+        """Each input's test."""
+        held, found = self._at_unit, {}
+        # A model that has seen a setting knows its scatter, which is no effect of an input.
+        is_blind = not self.has_setting_variance or not self.divides_settings(held)
+        for name in self.table.X:
+            learnt = None
+            if is_blind and name in held.learnt:
+                own = pd.DataFrame(held.learnt[name], held.rows)
+                learnt = own.reindex(self._tested[0], fill_value=0.0).to_numpy()
+            found[name] = self.regression.p_value(name, learnt)
+        return pd.Series(found)
 
     @cached_property
     def importance(self) -> pd.DataFrame:
-        """A row for each input, the most important first. Repeats of a setting earn none."""
-        return self._importance(self.at_new_settings or self.held_out)
+        """A row for each input, the most important first, with whether it ``matters``."""
+        table = scores.importance_table(self._at_unit, list(self.table.X))
+        return table.assign(matters=table["column"].map(self.p_values) < LEVEL)
 
     @cached_property
-    def coverage(self) -> pd.DataFrame:
-        """How often adaptive SRF was right, against how often it said that it would be."""
-        return scores.coverage_table(self.held_out, self.scored, self.held_out.units)
+    def effects(self) -> list[Effect]:
+        """Those of the inputs that matter and of their seasons, or else of the likeliest input."""
+        names = list(self.importance["column"][self.importance["matters"]])
+        regression, effects = self.regression, list[Effect]()
+        for name in names or [self.p_values.idxmin()]:
+            effects += map(regression.effect, [regression.inputs[name], *regression.seasons(name)])
+        return [replace(effect, modelled=self._modelled(effect)) for effect in effects]
 
     @cached_property
-    def ranks_clearly(self) -> bool:
-        """Whether adaptive SRF orders the rows by their class clearly better than chance."""
-        return scores.ranks_clearly(self.held_out, self.scored)
+    def model(self) -> Predictor:
+        """Adaptive SRF, fitted on every row."""
+        X, members = self.table.X, self.held_out.members
+        is_shared = members is not None and len(members) == len(X)
+        model = fit(self.methods[ADAPTIVE], X, self.target, once=is_shared)
+        if is_shared:
+            model.estimator.calibrate(members)
+        ranges = {name: range_of(X[name]) for name in X}
+        if (time := self.table.time) is not None and time.name in ranges:
+            ranges[str(time.name)][1] = np.inf  # Every forecast lies beyond the last time.
+        return replace(model, ranges=ranges, reading=self.table.reading, forecast=self.forecast)
 
     @cached_property
-    def confusion(self) -> pd.DataFrame:
-        """Adaptive SRF's held-out classes against the observed ones."""
-        return scores.confusion_table(self.held_out.predictions[ADAPTIVE], self.scored)
-
-    @cached_property
-    def scored(self) -> Target:
-        """The target of the rows of `held_out`."""
-        return self.target[self.held_out.rows]
-
-    @cached_property
-    def model(self) -> FinalModel:
-        """Adaptive SRF, fitted on all analysed rows."""
-        data = self.methods[ADAPTIVE], self.table.X, self.target
-        return FinalModel(*data, reading=self.table.reading, forecast=self.forecast)
-
-    @cached_property
-    def forecast(self) -> dict[str, float]:
-        """With a time: the `Predictor`'s ``forecast``, and the ``horizon`` that was scored."""
-        if self._blocks is None or self.table.time is None:
-            return {}
-        horizon = series.horizon(self.table.time, self._blocks)
-        forecast = {
-            "horizon": horizon,
-            "reach": float(series.as_numbers(self.table.time).max() + horizon),
+    def forecast(self) -> series.Forecast | None:
+        """For a series, how far it was scored and how its intervals widen."""
+        if (time := self.table.time) is None:
+            return None
+        times, held = series.as_numbers(time), self.held_out
+        horizon = series.horizon(time, series.forward_blocks(time))
+        forecast = series.Forecast(horizon, float(times.max() + horizon))
+        if self.target.classes:
+            return forecast
+        trials = []
+        for fold, model in enumerate(held.models):  # Each forecasts all that follows it.
+            rows = held.rows[held.folds >= fold]
+            X, later = self.table.X.iloc[rows], self.target[rows]
+            centre, bounds = (
+                expected(model, X, later.weights),
+                interval(model, X, COVERAGE, later.weights),
+            )
+            leads = times[rows] - times[times < times[rows].min()].max()
+            trials.append(np.column_stack([leads, later.values, centre, bounds]))
+        low, high = self.request.bounds or (0.0 if self.target.values.min() >= 0 else None, None)
+        limits = {
+            "floor": -np.inf if low is None else low,
+            "ceiling": np.inf if high is None else high,
         }
-        if not self.target.classes:
-            forecast["widening"] = scores.widening(self.held_out, self.scored, COVERAGE)
-            forecast["floor"] = 0.0 if self.target.values.min() >= 0 else -np.inf
-        return forecast
+        return replace(forecast, **limits).fitted(trials, COVERAGE)
 
     @cached_property
-    def effects(self) -> dict[str, Effect]:
-        """The effects of the leading inputs that matter, or else of the likeliest one."""
-        table, refits = self.importance, (self.at_new_settings or self.held_out).models
-        if self.table.time is not None:  # Forward fits are nested, and the jackknife's are not.
-            stretches = self.table.time.rank(method="min", pct=True) * _STRETCHES
-            units = stretches.to_numpy().astype(int)
-            refits = self._validate(units, {ADAPTIVE: self.methods[ADAPTIVE]}).models
-        effects: dict[str, Effect] = {}
-        for name in table["column"][table["matters"] if table["matters"].any() else [0]]:
-            if len(effects) < MAX_EFFECTS and not any(name in e.tied for e in effects.values()):
-                data = self.model.fitted, self.table.X, self.target
-                effects[name] = local_effect(*data, name, refits)
-        return effects
+    def with_intervals(self) -> HeldOut:
+        """``held_out``, with a series' intervals widened as those of its forecasts are."""
+        held = self.held_out
+        if self.forecast is None or self.table.time is None:
+            return held
+        times = series.as_numbers(self.table.time)
+        starts = pd.Series(times[held.rows]).groupby(held.folds).transform("min")
+        leads = times[held.rows] - np.sort(times)[np.sort(times).searchsorted(starts) - 1]
+        bounds = held.bounds.copy()
+        for place in range(bounds.shape[1]):
+            bounds[:, place] = self.forecast.widen(
+                bounds[:, place], held.predictions[ADAPTIVE], leads
+            )
+        return replace(held, bounds=bounds)
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
@@ -153,34 +174,53 @@ class Findings:
         given = self._prepared
         return study_runs(self.table, given.distributions, given.correlation, self.request.seed)
 
+    def divides_settings(self, held: HeldOut) -> bool:
+        """Whether rows with the same inputs lie in different folds."""
+        return pd.Series(held.folds).groupby(self.table.sites[held.rows]).nunique().max() > 1
+
+    def matter_row_by_row(self) -> list[str]:
+        """The inputs that would matter if the repeats of a setting were independent."""
+        regression = self._regression(np.arange(len(self.target)))
+        return [name for name in self.table.X if regression.p_value(name) < LEVEL]
+
+    @property
+    def _at_unit(self) -> HeldOut:
+        return (self.has_setting_variance and self.at_new_settings) or self.held_out
+
     @cached_property
-    def cautions(self) -> list[str]:
-        """What not to trust, the gravest first."""
-        found = self._prepared.warnings + cautions.of_rows(self.table, self.target)
-        if self.at_new_settings:
-            found += cautions.of_repeats(self._importance(self.held_out), self.importance)
-        found += cautions.of_scores(self.scores, ranks_clearly=self.ranks_clearly)
-        if self.target.classes:
-            found += cautions.of_classes(self.confusion)
-        if (self.coverage["stated"] > self.coverage["high"] + 0.01).any():
-            is_classification = self.table.is_classification
-            found.append(sentences.coverage(self.coverage, is_classification=is_classification))
-        if (widening := self.forecast.get("widening", 1)) > 1.05:
-            found.append(
-                f"The model's {COVERAGE:.0%} intervals held {COVERAGE:.0%} of later rows only when "
-                f"{widening:.1f} times as wide, so those of its predictions are widened as much."
-            )
-        return found + (self.sensitivity.doubts if self.request.sensitivity else [])
+    def _tested(self) -> tuple[Vector, Target]:
+        times = max(1, _TESTED_SAMPLES // max(1, len(self.target.classes) - 1))
+        return self.target.sample(times * self.request.max_rows, self.request.seed)
 
-    def _validate(
-        self, units: Vector, chosen: Mapping[str, BaseEstimator], **options: Any
-    ) -> HeldOut:
-        data = self.table.X, self.target, units
-        return cross_validate(*data, chosen, seed=self.request.seed, jobs=self._jobs, **options)
+    def _regression(self, sites: Vector) -> Effects:
+        """With the errors of the group if there is one, else of the series, else of the `sites`."""
+        (rows, target), time = self._tested, self.table.time
+        order = scores.importance_table(self.held_out, list(self.table.X))["column"]
+        X, previous = self.table.X.iloc[rows][order].reset_index(drop=True), None
+        units = sites[rows] if target.groups is None else target.groups
+        if time is not None and target.groups is None:
+            time = time.iloc[rows].reset_index(drop=True)
+            units, keys = label_codes(time), series.series_of(X, time, None)
+            if not pd.DataFrame({"units": units, "keys": keys}).duplicated().any():
+                previous = series.predecessors(time, keys)
+        weights = target.exposures * target.score_weights
+        errors = Errors(weights / weights.mean(), label_codes(units), previous)
+        return Effects(X, target, errors, may_pool=target.groups is None and time is None)
 
-    def _scores(self, held: HeldOut) -> pd.DataFrame:
-        return scores.score_table(held.predictions, self.target[held.rows], held.units, held.folds)
+    def _modelled(self, effect: Effect) -> float:
+        """The saved model's mean change between the two ends of an effect."""
+        if (name := effect.input.name) != effect.input.owner:
+            return np.nan
+        X = self.table.X.sample(min(_AVERAGED_ROWS, len(self.target)), random_state=0)
+        X, means = X.reset_index(drop=True), []
+        for end in effect.ends:
+            X[name] = pd.Series([end] * len(X)).astype(X[name].dtype)
+            means.append(expected(self.model, X).mean(axis=0))
+        return float((means[1] - means[0])[(self.target.classes or ("",)).index(effect.label)])
 
-    def _importance(self, held: HeldOut) -> pd.DataFrame:
-        data = self.target[held.rows], held.units, list(self.table.X)
-        return scores.importance_table(held, *data, strict=held is self.at_new_settings)
+    def _validate(self, units: Vector, splits: list[Split] | None = None) -> HeldOut:
+        rows, seed = self._rows, self.request.seed
+        splits = splits or random_splits(self._sample, units[rows], seed)
+        data = self.table.X.iloc[rows], self._sample, units[rows], splits
+        held = cross_validate(*data, self.methods, seed=seed, jobs=self._jobs)
+        return replace(held, rows=rows[held.rows])

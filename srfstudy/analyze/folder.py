@@ -1,46 +1,113 @@
-"""The output folder of ``srfstudy analyze``, which may also hold files of the user's."""
+"""The files of ``srfstudy analyze`` and ``predict``. None replaces what a user would miss."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from hashlib import sha256
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from srfstudy.analyze.request import TableError
+import pandas as pd
+
+from srfstudy.analyze.request import Request, TableError
+from srfstudy.paths import cache_folder, write_files
 from srfstudy.runner.errors import RequestError
 from srfstudy.settings import Settings
 
 RECORD = "analysis.json"
 MODEL = "model.skops"
-# The tables that not every analysis writes, and how each begins.
-_HEADERS = {"sensitivity.csv": b"column,first_order,", "predictions.csv": b"row,prediction,"}
-_TABLES = ("scores.csv", "importance.csv", "effects.csv", *_HEADERS)
-_FILES = ("index.html", "index.ipynb", *_TABLES, MODEL, RECORD)
+TABLES = ("scores", "importance", "effects", "effect_sizes", "sensitivity", "predictions")
+RESULTS = (*(f"{name}.csv" for name in TABLES), MODEL)
+_FILES = ("index.html", "index.ipynb", *RESULTS)
+_RECEIPTS = "predictions"  # In the cache: an empty file named by the digest of each one written.
+_NUMBER = re.compile(r"[-+]\d+(\.\d+)?")
 
 
-def holds_table(path: Path, name: str) -> bool:
-    """Whether `path` begins as the table `name` of an analysis does."""
+def to_csv(frame: pd.DataFrame) -> bytes:
+    """The frame without its index, and with an apostrophe before what would run as a formula."""
+    text = frame.map(_defuse).rename(columns=_defuse).to_csv(index=False, lineterminator="\n")
+    # Excel reads UTF-8 only after a byte-order mark, which plainer readers are spared if possible.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def _defuse(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell
+
+
+def digest(content: bytes) -> str:
+    """What a record keeps of a file, to tell later whether it was changed."""
+    return sha256(content).hexdigest()
+
+
+def identity(request: Request, out: Path) -> str:
+    """Equal for the analyses in `out` of one file and one target."""
+    file = os.path.relpath(Path(request.file).resolve(), out.resolve())
+    return digest(json.dumps([request.file and file, request.target.casefold()]).encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """An earlier analysis's record; empty if there is none."""
+    with suppress(OSError, ValueError):
+        if isinstance(record := json.loads(path.read_bytes()), dict):
+            return record
+    return {}
+
+
+def holds_another(record: Path, request: Request) -> bool:
+    """Whether the analysis that wrote `record` was of another file or target."""
+    earlier = read_record(record)
+    if "analysis" in earlier:
+        return earlier["analysis"] != identity(request, record.parent)
+    given = earlier.get("parameters", asdict(request))  # Format 1 has only the names.
+    names = Path(given.get("file", "")).name, given.get("target", "").casefold()
+    return names != (Path(request.file).name, request.target.casefold())
+
+
+def is_replaceable(path: Path, record: Path) -> bool:
+    """Whether `path` is absent, or still as an analysis or ``predict`` wrote it."""
     if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(50).removeprefix(b"\xef\xbb\xbf").startswith(_HEADERS[name])
+        return not path.exists()
+    earlier, found = read_record(record), digest(path.read_bytes())
+    if "digests" not in earlier and path.name in earlier.get("files", ()):
+        return path.stat().st_mtime < record.stat().st_mtime + 1  # Format 1 wrote its record last.
+    has_receipt = (cache_folder() / _RECEIPTS / found).exists()
+    return found == earlier.get("digests", {}).get(path.name) or has_receipt
 
 
-def remove_stale_tables(folder: Path, inputs: Iterable[Path]) -> None:
-    """Delete what an earlier table left in a notebook's folder, unless it is now an input."""
-    sources = {path.resolve() for path in inputs}
-    for name in _HEADERS:
-        if holds_table(folder / name, name) and (folder / name).resolve() not in sources:
-            (folder / name).unlink()
+def folders_for(first: Path, stem: Path, target: str) -> Iterator[Path]:
+    """`first`, and then names made from `stem` and the target, to try until one is free."""
+    name = stem.name + "-" + re.sub(r"\W+", "_", target)[:40]
+    yield from (first, stem.with_name(name))
+    yield from (stem.with_name(f"{name}-{number}") for number in count(2))
 
 
-def check_folder(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a folder that cannot be written, or where a file that is not ours would be lost."""
-    ours, sources = _written_earlier(out), {path.resolve() for path in inputs}
-    for path in (out / name for name in _FILES):
-        if path.exists() and (path.name not in ours or path.resolve() in sources):
-            raise RequestError(f"{path} would be overwritten. Give another --out.")
+def default_folder(request: Request) -> Path:
+    """``reports/NAME``, unless another analysis is there."""
+    first = Path("reports", Path(request.file).stem)
+    folders = folders_for(first, first, request.target)
+    return next(out for out in folders if not holds_another(out / RECORD, request))
+
+
+def check_folder(out: Path, inputs: Iterable[Path], request: Request | None = None) -> None:
+    """Refuse a folder that cannot be written, or where anything but our last run would be lost."""
+    if request and holds_another(out / RECORD, request):
+        raise RequestError(
+            f"{out} holds the analysis of another file or target. Give another --out."
+        )
+    sources, has_record = {path.resolve() for path in inputs}, "files" in read_record(out / RECORD)
+    for path in (out / name for name in (*_FILES, RECORD)):
+        is_free = (path.name == RECORD and has_record) or is_replaceable(path, out / RECORD)
+        if not is_free or path.resolve() in sources:
+            raise RequestError(
+                f"{path} would be overwritten, and it is an input, or not as an analysis left it. "
+                "Move it, or give another --out."
+            )
     try:
         out.mkdir(parents=True, exist_ok=True)
         TemporaryDirectory(dir=out).cleanup()
@@ -48,54 +115,43 @@ def check_folder(out: Path, inputs: Iterable[Path]) -> None:
         raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
 
 
-def check_predictions_file(out: Path, source: Path) -> None:
-    """Refuse to write predictions over anything but earlier ones, or under a misleading name."""
-    if out.suffix.lower() in {".xlsx", ".xls", ".parquet", ".tsv"}:
-        raise TableError(f"Predictions are written as CSV. Give --out {out.with_suffix('.csv')}.")
-    try:
-        is_other = out.is_file() and out.stat().st_size and not holds_table(out, "predictions.csv")
-    except OSError as error:
-        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
-    if is_other or out.resolve() == source.resolve():
-        raise TableError(f"{out} would be overwritten. Give another --out.")
-
-
-def write_predictions(out: Path, text: str) -> None:
-    """Replace `out` only once all of `text` is written."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if out.exists() and not out.is_file():  # A pipe, or the terminal.
-            out.write_bytes(text.encode())
-            return
-        with TemporaryDirectory(dir=out.parent) as folder:
-            (draft := Path(folder, out.name)).write_bytes(text.encode())
-            draft.replace(out.resolve())
-    except OSError as error:
-        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
-
-
-def write_analysis(parameters: Mapping[str, Any], out: Path, jobs: int) -> dict[str, Any]:
+def write_analysis(request: Request, out: Path, jobs: int) -> dict[str, Any]:
     """Run the ``your_data`` notebook, and replace the earlier analysis in `out` if it succeeds."""
     # Imported here, since papermill takes seconds and `check_folder` should answer at once.
-    from srfstudy.runner.report import make_report, write_files
+    from srfstudy.runner.report import make_report
 
+    parameters = json.loads(json.dumps(asdict(request))) | {"flags": True}
     settings = replace(Settings(), profile="paper", jobs=jobs)
     with TemporaryDirectory(prefix="srfstudy-") as folder:
-        entry = make_report("your_data", parameters, Path(folder, "index.html"), settings=settings)
-        files = {Path(name).name: Path(folder, name).read_bytes() for name in entry["files"]}
-    # The tables go beside the page, not under results/.
-    files["index.html"] = files["index.html"].replace(b'<a href="results/', b'<a href="')
-    entry["files"] = [*files, RECORD]
-    files[RECORD] = json.dumps(entry, indent=1).encode()
-    stale = _written_earlier(out) - set(files)
-    write_files(out, files)
-    for name in stale:
+        page = Path(folder, "index.html")
+        entry = make_report("your_data", parameters, page, settings=settings, results_folder="")
+        files = {name: Path(folder, name).read_bytes() for name in entry["files"]}
+    entry["files"], entry["analysis"] = [*files, RECORD], identity(request, out)
+    entry["digests"] = {name: digest(content) for name, content in files.items()}
+    check_folder(
+        out, request.files, request
+    )  # Another run, or the user, may have written meanwhile.
+    write_files(out, files | {RECORD: json.dumps(entry, indent=1).encode()})
+    for name in set(_FILES) - set(files):
         (out / name).unlink(missing_ok=True)
     return entry
 
 
-def _written_earlier(out: Path) -> set[str]:
+def write_predictions(out: Path, content: bytes) -> None:
+    """Write `out`, unless it is a file that we did not write, or that has changed since."""
     try:
-        return set(json.loads((out / RECORD).read_bytes())["files"]) & set(_FILES)
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+        if out.exists() and not out.is_file():  # A pipe, or the terminal.
+            out.write_bytes(content)
+            return
+        if out.is_file() and out.read_bytes() not in {b"", content}:
+            is_table = out.name == "predictions.csv" or out.name not in _FILES
+            if not (is_table and is_replaceable(out, out.with_name(RECORD))):
+                raise TableError(
+                    f"{out} would be overwritten, and it is not as `srfstudy predict` left it. "
+                    "Move it, or give another --out."
+                )
+        write_files(out.parent, {out.name: content})
+    except OSError as error:
+        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
+    with suppress(OSError):  # Without its receipt, the file is only safer.
+        write_files(cache_folder() / _RECEIPTS, {digest(content): b""})

@@ -11,28 +11,36 @@ from sklearn.metrics import roc_curve
 
 from srfstudy._numerics.arrays import Matrix
 from srfstudy.analyze.effects import Effect
-from srfstudy.analyze.methods import Target
+from srfstudy.analyze.target import Target
 from srfstudy.study import style
 
 MAX_BARS = 15
 
 
 def label(text: Any, width: int = 32) -> str:
-    """A user's text for a plot: shortened, and with no dollar that would start a formula."""
+    """A user's text for a plot: without its middle if long, and with no dollar for a formula."""
     text = "(missing)" if pd.isna(text) else str(text)
-    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+    if len(text) > width:
+        text = text[: width // 2] + "…" + text[-(width - 1) // 2 :]
+    return text.replace("$", r"\$")
 
 
-def intervals(names: pd.Series, bounds: Matrix, strong: Sequence[bool], axis_label: str) -> Figure:
-    """A point and a bar for each row (value, low, high) of `bounds`; grey unless `strong`."""
-    figure, axes = style.figure(width=7.5, height=0.9 + 0.27 * len(names))
-    colours = [style.BLUE if flag else style.GREY for flag in strong]
-    places = np.arange(len(names))
+def labels(texts: Sequence[Any], width: int = 32) -> list[str]:
+    """Each one's `label`, as much longer as it takes to keep them distinct."""
+    while len({label(text, width) for text in texts}) < len({label(t, 10**6) for t in texts}):
+        width += 4
+    return [label(text, width) for text in texts]
+
+
+def importances(table: pd.DataFrame, axis_label: str) -> Figure:
+    """A point and a bar for each input; grey unless it matters."""
+    figure, axes = style.figure(width=7.5, height=0.9 + 0.27 * len(table))
+    colours, places = np.where(table["matters"], style.BLUE, style.GREY), np.arange(len(table))
     axes.axvline(0, color=style.INK, linewidth=0.8)
-    axes.hlines(places, bounds[:, 1], bounds[:, 2], colors=colours)
-    axes.scatter(bounds[:, 0], places, c=colours, zorder=3)
-    axes.set_yticks(places, [label(name) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=axis_label)
+    axes.hlines(places, table["low"], table["high"], colors=colours)
+    axes.scatter(table["importance"], places, c=colours, zorder=3)
+    axes.set_yticks(places, labels(list(table["column"])))
+    axes.set(ylim=(len(table) - 0.4, -0.6), xlabel=axis_label)
     return figure
 
 
@@ -81,63 +89,59 @@ def calibration(tables: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def forecasts(time: pd.Series, y: pd.Series, scored: pd.DataFrame) -> Figure:
-    """The target in time, and each block's ``forecast`` between its ``lower`` and ``upper``."""
+    """The target in time, and each block's ``prediction`` between its ``lower`` and ``upper``."""
     figure, axes = style.figure(height=3.4)
-    observed = y.groupby(time).mean()
+    observed = y.groupby(time.to_numpy()).mean()
     axes.plot(observed.index, observed, color=style.INK, linewidth=0.8, label="Observed")
-    for block, rows in scored.groupby("block"):
-        mean = rows.groupby("time").mean()
+    for block, rows in scored.dropna(subset="time").groupby("block"):
+        mean = rows.groupby("time")[["prediction", "lower", "upper"]].mean()
         axes.fill_between(
             mean.index, mean["lower"], mean["upper"], color=style.BLUE, alpha=0.2, lw=0
         )
         name = None if block else "Forecast"
-        axes.plot(mean.index, mean["forecast"], ".-", markersize=3, color=style.BLUE, label=name)
+        axes.plot(mean.index, mean["prediction"], ".-", markersize=3, color=style.BLUE, label=name)
         axes.axvline(mean.index[0], color=style.GREY, linewidth=0.6)
-    _name_axis(axes, time.name, time.dtype)
+    _name_axis(axes, label(time.name), time.dtype)
     axes.set_ylabel(label(y.name))
     figure.legend(loc="outside upper right", ncols=2)
     return figure
 
 
-def effects(
-    curves: Mapping[str, Effect], X: pd.DataFrame, shown: Sequence[Any], axis_label: str
-) -> Figure:
-    """A panel for each input, on one vertical scale, with the columns `shown` of its effect."""
-    n_columns = 2 if len(curves) == 4 else min(3, len(curves))
-    n_rows = -(-len(curves) // n_columns)
-    width = min(style.WIDTH, 1.5 + 3.2 * n_columns)
-    figure, panels = style.figure(
-        n_rows, n_columns, width=width, height=0.5 + 2.5 * n_rows, sharey=True, squeeze=False
-    )
-    for axes, (column, effect) in zip(panels.flat, curves.items(), strict=False):
-        index, lines = effect.curve.index, []
-        for place, name in enumerate(shown):
-            curve, low, high = effect.curve[name], effect.low[name], effect.high[name]
-            if effect.has_labels:
-                places = np.arange(len(index)) + 0.6 * ((place + 0.5) / len(shown) - 0.5)
-                lines += axes.plot(places, curve, "o")
-                axes.vlines(places, low, high, color=lines[-1].get_color())
+def effects(found: Sequence[Effect], classes: Sequence[str], axis_label: str) -> Figure:
+    """A panel for each effect, on one vertical scale, with the curves of these `classes`."""
+    n_columns, n_rows = min(2, len(found)), (len(found) + 1) // 2
+    size = {"width": 2 + 3 * n_columns, "height": 0.5 + 2.5 * n_rows}
+    figure, panels = style.figure(n_rows, n_columns, sharey=True, squeeze=False, **size)
+    titles = labels([effect.input.name for effect in found])
+    for axes, effect, title in zip(panels.flat, found, titles, strict=False):
+        along, lines = effect.input, []
+        for place, name in enumerate(classes):
+            rows = effect.curves[effect.curves["label"] == name]
+            if along.has_labels:
+                x = np.arange(len(rows)) + 0.6 * ((place + 0.5) / len(classes) - 0.5)
+                lines += axes.plot(x, rows["effect"], "o")
+                axes.vlines(x, rows["low"], rows["high"], color=lines[-1].get_color())
             else:
-                lines += axes.plot(index, curve, marker="o" if len(index) < 10 else "")
-                axes.fill_between(index, low, high, color=lines[-1].get_color(), alpha=0.2, lw=0)
-        if effect.has_labels:
-            names = [label(level, 14) for level in index]
-            is_crowded = len(names) * max(map(len, names)) > 30
-            axes.set_xticks(range(len(names)), names, rotation=90 * is_crowded)
+                x = rows["value"].infer_objects()
+                lines += axes.plot(x, rows["effect"], marker="o" if len(rows) < 10 else "")
+                axes.fill_between(x, rows["low"], rows["high"], alpha=0.2, lw=0)
+        if along.has_labels:
+            names = labels(list(along.grid), 22)
+            is_crowded = len(names) * max(map(len, names)) > 36
+            slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+            axes.set_xticks(range(len(names)), names, **slant)
             axes.set_xlim(-0.5, len(names) - 0.5)
         else:
-            rug = X[column][X[column].between(index[0], index[-1])].drop_duplicates().iloc[:500]
+            rug = along.values[along.values.between(x.min(), x.max())].drop_duplicates().iloc[:500]
             options = {"color": style.GREY, "alpha": 0.5, "transform": axes.get_xaxis_transform()}
             axes.plot(rug, np.zeros(len(rug)), "|", **options)
-        _name_axis(axes, column, index.dtype)
-        if effect.tied:
-            axes.set_xlabel(f"{label(column, 20)}, with {len(effect.tied):,} more")
-    for axes in panels.flat[len(curves) :]:
+        _name_axis(axes, title, along.grid.dtype)
+    for axes in panels.flat[len(found) :]:
         axes.remove()
     for axes in panels[:, 0]:
         axes.set_ylabel(axis_label)
-    if len(shown) > 1:
-        _legend(figure, lines, shown)
+    if len(classes) > 1:
+        _legend(figure, lines, classes)
     return figure
 
 
@@ -145,12 +149,12 @@ def _name_axis(axes: Any, name: Any, dtype: Any) -> None:
     if dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.set_xlabel(label(name))
+    axes.set_xlabel(name)
 
 
 def _legend(figure: Figure, lines: Sequence[Any], classes: Sequence[str]) -> None:
     # The space keeps a class whose name starts with an underscore in the legend.
-    figure.legend(lines, [f" {label(name, 16)}" for name in classes], loc="outside right upper")
+    figure.legend(lines, [f" {name}" for name in labels(classes, 22)], loc="outside right upper")
 
 
 def sobol_indices(indices: pd.DataFrame) -> Figure:
@@ -163,7 +167,7 @@ def sobol_indices(indices: pd.DataFrame) -> Figure:
         axes.barh(places + 0.27 * offset, shown[measure], height=0.25, label=title)
         ends = shown[f"{measure}_low"], shown[f"{measure}_high"]
         axes.hlines(places + 0.27 * offset, *ends, color=style.INK, linewidth=0.9)
-    axes.set_yticks(places, [label(name) for name in shown["column"]])
+    axes.set_yticks(places, labels(list(shown["column"])))
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the variance")
     figure.legend(loc="outside upper right", ncols=3)
     return figure

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from srfstudy._numerics.arrays import Vector
+import numpy as np
+import pandas as pd
+
 from srfstudy.analyze import series
 from srfstudy.analyze.reading.new_rows import NewRows, requested_rows
 from srfstudy.analyze.reading.table import UserTable, load_table
-from srfstudy.analyze.request import Request, TableError, quote
+from srfstudy.analyze.request import Request, TableError, option, quote
+
+_COPY = 0.995  # The rank correlation of an input that is the target in other units.
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """The table, the rows of ``--predict``, the blocks of ``--time``, and ``--inputs``.
-
-    `warnings` say that the table looks like a series, if it does and there is no ``--time``.
-    """
+    """The table, the rows to predict, a simulator's inputs, and what was noticed of the target."""
 
     table: UserTable
     new_rows: NewRows | None
-    blocks: Vector | None
     distributions: dict[str, Any] | None
     correlation: Any
     warnings: list[str]
@@ -28,29 +28,56 @@ class Prepared:
 
 def prepare(request: Request) -> Prepared:
     """Read the files, or raise `TableError`."""
-    table = load_table(request)
-    new_rows = requested_rows(request, table.reading) if request.predict else None
-    if new_rows and request.exposure:
-        require_exposure(new_rows, table.reading)
-    blocks = None if table.time is None else series.forward_blocks(table.time)
-    distributions, correlation, warnings = None, None, []
+    table, new_rows, distributions, correlation = load_table(request), None, None, None
+    if request.predict:
+        new_rows = requested_rows(request, table.reading)
+        require_exposure(new_rows, table.reading, is_counts=bool(request.exposure))
+    if table.time is not None:
+        series.forward_blocks(table.time)
+    if request.bounds:
+        _check_bounds(table.y, *request.bounds)
     if request.inputs:
         from srfstudy.analyze.distributions import read_inputs  # Seconds to import.
 
         distributions, correlation = read_inputs(request.inputs, table)
-    if not (request.time or request.sensitivity) and (time := series.likely_time(table.X, table.y)):
-        warnings.append(
-            f"The table looks like a series in {quote(time)}. Random folds fill gaps between known "
-            "rows, so their scores and intervals are too good for a forecast. To score one, give "
-            f"--time {quote(time)}."
-        )
-    return Prepared(table, new_rows, blocks, distributions, correlation, warnings)
+    time = None if table.time is None else table.time.name
+    warnings = [
+        f"{quote(name)} is all but a copy of {quote(str(table.y.name))}. If it is worked out from "
+        f"it, or known only afterwards, the scores mean nothing: give it to {option('drop')}."
+        for name in table.X
+        if name != time and not request.sensitivity and _is_copy(table.X[name], table.y)
+    ]
+    return Prepared(table, new_rows, distributions, correlation, warnings)
 
 
-def require_exposure(new: NewRows, reading: Mapping[str, Any]) -> None:
+def require_exposure(new: NewRows, reading: Mapping[str, Any], *, is_counts: bool) -> None:
     """Refuse to predict counts for rows whose exposure is unknown."""
-    if new.weights is None:
+    if is_counts and new.weights is None:
         raise TableError(
             f"The new rows have no column {quote(reading['weights'][0]['name'])}, the exposure. "
             "Add it; an exposure of 1 gives rates."
         )
+
+
+def _check_bounds(y: pd.Series, low: float | None, high: float | None) -> None:
+    name = quote(str(y.name))
+    if y.dtype != float:
+        raise TableError(f"{option('bounds')} needs a quantity, and {name} holds classes.")
+    if len(beyond := y[y != y.clip(low, high)]):
+        raise TableError(
+            f"{name} is {beyond.iloc[0]:g} in row {beyond.index[0]}, beyond {option('bounds')}."
+        )
+
+
+def _is_copy(values: pd.Series, y: pd.Series) -> bool:
+    """Whether a column alone gives the target: its order, or its class."""
+    values, y = values[values.notna()], y[values.notna()]
+    if y.nunique() < 2 or values.nunique() < 2 or len(y) < 10:
+        return False
+    if values.dtype == object:
+        pairs = pd.DataFrame({"values": values, "y": y}).drop_duplicates()
+        return len(pairs) == values.nunique() <= len(y) / 3
+    if y.dtype == float:
+        return abs(np.corrcoef(values.rank(), y.rank())[0, 1]) > _COPY
+    spans = values.groupby(y.to_numpy()).agg(["min", "max"]).sort_values("min").to_numpy()
+    return bool((spans[1:, 0] > spans[:-1, 1]).all())

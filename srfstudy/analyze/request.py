@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 TASKS = ("auto", "regression", "classification")
@@ -123,6 +124,11 @@ class Request:
                 f"{option('thousands')} must be a point, comma, space or apostrophe, and not the "
                 f"{option('decimal')}."
             )
+
+    @property
+    def files(self) -> list[Path]:
+        """The tables that are read."""
+        return [Path(file) for file in (self.file, self.predict) if file]
 
     @property
     def separator(self) -> str:

@@ -1,18 +1,20 @@
 """The saved model: one skops file that holds only dicts, lists, arrays and plain values."""
 
+import io
 import json
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from srfstudy import __version__
 from srfstudy.adaptive import from_state, to_state
-from srfstudy.analyze.final_model import Predictor
 from srfstudy.analyze.folder import MODEL
-from srfstudy.analyze.methods import Fitted
+from srfstudy.analyze.predictor import Predictor
 from srfstudy.analyze.request import TableError, quote
+from srfstudy.analyze.series import Forecast
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks some of a forecast's fields, whose defaults give its intervals.
 # A model packs to about half, so a large one that packs this well is no model.
 MAX_BYTES, MAX_PACKING = 2**30, 50
 # By default skops would also build scikit-learn's estimators and numpy's functions.
@@ -29,25 +31,23 @@ _TRUSTED = {
 }
 
 
-def save_model(model: Predictor, file: Path) -> None:
-    """Write `model`, whose estimator is adaptive SRF."""
+def model_bytes(model: Predictor) -> bytes:
+    """The file of a `model` whose estimator is adaptive SRF."""
     import skops.io  # Seconds to import.
 
-    fitted = model.fitted
     state = {
         "format": FORMAT,
         "version": __version__,
-        "estimator": to_state(fitted.estimator),
-        "classes": list(fitted.classes),
-        "is_counts": fitted.is_counts,
-        "weight_unit": fitted.weight_unit,
+        "estimator": to_state(model.estimator),
+        "classes": list(model.classes),
+        "is_counts": model.is_counts,
+        "weight_unit": model.weight_unit,
         "ranges": list(model.ranges.values()),
         "reading": dict(model.reading),
         "cautions": list(model.cautions),
-        "forecast": dict(model.forecast),
+        "forecast": asdict(model.forecast) if model.forecast else {},
     }
-    file.parent.mkdir(parents=True, exist_ok=True)
-    skops.io.dump(state, file, compression=zipfile.ZIP_DEFLATED)
+    return skops.io.dumps(state, compression=zipfile.ZIP_DEFLATED)
 
 
 def load_model(path: str | Path) -> Predictor:
@@ -90,9 +90,13 @@ def _read(file: Path) -> Any:
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > max(MAX_BYTES, MAX_PACKING * file.stat().st_size):
             raise TableError(f"it would unpack to {unpacked / 2**30:.1f} GB, and is no model.")
-        json.loads(archive.read("schema.json"), object_hook=_refuse_other_types)
+        schema = archive.read("schema.json")
     import skops.io
 
+    with zipfile.ZipFile(io.BytesIO(skops.io.dumps(None))) as own:
+        if json.loads(schema)["protocol"] > json.loads(own.read("schema.json"))["protocol"]:
+            raise TableError("a later release of skops wrote it. Update skops.")
+    json.loads(schema, object_hook=_refuse_other_types)
     return skops.io.load(file, trusted=[f"{module}.{name}" for _, module, name in _TRUSTED])
 
 
@@ -112,8 +116,11 @@ def _restore(state: dict[str, Any]) -> Predictor:
             f"its format, {state['format']}, is newer than the {FORMAT} that srfstudy "
             f"{__version__} reads. Upgrade srfstudy."
         )
-    estimator, reading = from_state(state["estimator"]), state["reading"]
-    fitted = Fitted(estimator, tuple(state["classes"]), state["is_counts"], state["weight_unit"])
-    names = [column["name"] for column in reading["inputs"]]
-    ranges = dict(zip(names, state["ranges"], strict=True))
-    return Predictor(fitted, ranges, reading, state["cautions"], state["forecast"])
+    names = [column["name"] for column in state["reading"]["inputs"]]
+    return Predictor(
+        from_state(state["estimator"]),
+        classes=tuple(state["classes"]),
+        ranges=dict(zip(names, state["ranges"], strict=True)),
+        forecast=Forecast(**state["forecast"]) if state["forecast"] else None,
+        **{name: state[name] for name in ("is_counts", "weight_unit", "reading", "cautions")},
+    )

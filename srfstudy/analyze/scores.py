@@ -4,7 +4,7 @@ The intervals treat groups, not rows, as independent. They hold the fitted model
 leave out the variation that another training sample would bring.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -13,11 +13,11 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.analyze.methods import ADAPTIVE, MEAN, Target
+from srfstudy.analyze.methods import ADAPTIVE, MEAN
+from srfstudy.analyze.target import Target
 from srfstudy.analyze.validation import COVERAGES, HeldOut
 from srfstudy.study import intervals
 
-SMALLEST_IMPORTANCE = 0.005
 # A forest's probability or rate of exactly 0 would make a logarithmic score infinite.
 SMALLEST_PROBABILITY = 1e-6
 _CONFIDENCE_BINS = (0.6, 0.8, 0.95)
@@ -48,10 +48,9 @@ def share(
     return rate, max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half))
 
 
-def score_table(
-    predictions: Mapping[str, Matrix], target: Target, groups: Vector, folds: Vector | None = None
-) -> pd.DataFrame:
+def score_table(held_out: HeldOut) -> pd.DataFrame:
     """A row for each method, the best first."""
+    predictions, target, groups = held_out.predictions, held_out.target, held_out.units
     weights = target.score_weights
     losses = np.column_stack([target.losses(predicted) for predicted in predictions.values()])
     mean, margin = mean_and_margin(losses, groups, weights)
@@ -68,9 +67,13 @@ def score_table(
     else:
         table[["rmse", "rmse_low", "rmse_high"]] = np.sqrt(bounds)
         table["r2"] = 1 - mean / (np.cov(target.values, aweights=weights, ddof=0) or np.nan)
-    table["behind_best"] = _behind_best(losses, target, groups, len(set(predictions) - {MEAN}))
+    # The paired test is the stronger as a rule, but not where a few units decide a large lead.
+    is_apart = bounds[:, 1] > bounds[mean.argmin(), 2] + _rounding(target)
+    table["behind_best"] = is_apart | _behind_best(
+        losses, target, groups, len(set(predictions) - {MEAN})
+    )
     if target.classes:
-        table["roc_auc"] = [roc_auc(each, target, folds) for each in predictions.values()]
+        table["roc_auc"] = [roc_auc(each, target, held_out.folds) for each in predictions.values()]
         table["log_loss"] = [_log_loss(each, target) for each in predictions.values()]
     elif target.is_counts:
         table["deviance"] = [_deviance(each[:, 0], target.values) for each in predictions.values()]
@@ -82,14 +85,17 @@ def _behind_best(losses: Matrix, target: Target, groups: Vector, n_rivals: int) 
 
     On that scale, a tiny error differs clearly from a large one even if few rows cause it.
     """
-    weights = target.score_weights
-    # What no data resolve: half of one wrong class, or rounding.
-    floor = 1 / len(losses) if target.classes else 1e-24 * np.mean(target.values**2) + 1e-300
+    weights, floor = target.score_weights, _rounding(target)
     means = np.average(losses + floor, axis=0, weights=weights)
     relative, best = (losses + floor) / means, means.argmin()
     alpha = _pairwise_level(max(2, n_rivals))
     margin = mean_and_margin(relative - relative[:, [best]], groups, weights, alpha)[1]
     return np.log(means / means[best]) > margin + 1e-12
+
+
+def _rounding(target: Target) -> float:
+    """The loss that no data resolve: half of one wrong class, or rounding."""
+    return 1 / len(target) if target.classes else 1e-24 * np.mean(target.values**2) + 1e-300
 
 
 @cache
@@ -98,12 +104,11 @@ def _pairwise_level(n_methods: int) -> float:
     return 2 * stats.norm.sf(stats.studentized_range.ppf(0.95, n_methods, np.inf) / np.sqrt(2))
 
 
-def roc_auc(probabilities: Matrix, target: Target, folds: Vector | None = None) -> float:
+def roc_auc(probabilities: Matrix, target: Target, folds: Vector) -> float:
     """The mean over classes of the area under the ROC curve of each against the rest.
 
     Rows are ranked within their fold: across folds, even the classes' shares would differ.
     """
-    folds = np.zeros(len(target)) if folds is None else folds
     weights, areas = target.score_weights, []
     for truth, stated in zip(target.truth.T, probabilities.T, strict=True):
         masks = [m for m in (folds == fold for fold in np.unique(folds)) if np.ptp(truth[m])]
@@ -113,12 +118,12 @@ def roc_auc(probabilities: Matrix, target: Target, folds: Vector | None = None) 
     return float(np.mean(areas)) if areas else np.nan
 
 
-def ranks_clearly(held_out: HeldOut, target: Target) -> bool:
+def ranks_clearly(held_out: HeldOut) -> bool:
     """Whether adaptive SRF's ROC AUC is clearly above 0.5, by Mann and Whitney's test.
 
     It shows skill on a rare class, where the Brier score hardly can.
     """
-    if not target.classes:
+    if not (target := held_out.target).classes:
         return False
     sizes = pd.Series(held_out.units).groupby(target.values).nunique()
     error = np.sqrt((1 / sizes.min() + 1 / sizes.max()) / 12)
@@ -135,58 +140,41 @@ def _deviance(expected: Vector, counts: Vector) -> float:
     return float(2 * special.kl_div(counts, expected.clip(min=SMALLEST_PROBABILITY)).mean())
 
 
-def importance_table(
-    held_out: HeldOut,
-    target: Target,
-    groups: Vector,
-    inputs: Sequence[str],
-    *,
-    strict: bool = False,
-) -> pd.DataFrame:
-    """A row for each input, the most important first, in units of the mean's loss.
-
-    A model can lean on an input and learn nothing from it, so none matters unless the model beats
-    the mean. If `strict`, as a few settings call for, it must do so clearly, and the intervals
-    hold for all inputs at once.
-    """
-    weights = target.score_weights
-    losses = np.column_stack([target.losses(held_out.predictions[m]) for m in (MEAN, ADAPTIVE)])
-    unit, own = np.average(losses, axis=0, weights=weights)
-    has_skill = _behind_best(losses, target, groups, 2)[0] if strict else own < unit
-    alpha = 0.05 / len(inputs) if strict else 0.05
-    mean, margin = mean_and_margin(held_out.loss_increases / (unit or 1), groups, weights, alpha)
+def importance_table(held_out: HeldOut, inputs: Sequence[str]) -> pd.DataFrame:
+    """A row for each input, the most important first, in units of the mean's loss."""
+    target, weights = held_out.target, held_out.target.score_weights
+    unit = np.average(target.losses(held_out.predictions[MEAN]), weights=weights)
+    mean, margin = mean_and_margin(held_out.loss_increases / (unit or 1), held_out.units, weights)
     table = pd.DataFrame(
         {"column": inputs, "importance": mean, "low": mean - margin, "high": mean + margin}
     )
-    has_skill = has_skill or ranks_clearly(held_out, target)
-    table["matters"] = (table["low"] > 0) & (mean >= SMALLEST_IMPORTANCE) & has_skill
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
-def coverage_table(held_out: HeldOut, target: Target, groups: Vector) -> pd.DataFrame:
+def coverage_table(held_out: HeldOut) -> pd.DataFrame:
     """How often adaptive SRF was right, against how often it said that it would be.
 
     A row is an interval's level or, for classes, a band of the chosen class's probability.
     """
+    target, groups = held_out.target, held_out.units
     if target.classes:
         probabilities = held_out.predictions[ADAPTIVE]
         stated, hits = probabilities.max(axis=1), probabilities.argmax(axis=1) == target.values
-        return _in_bands(stated, hits, _CONFIDENCE_BINS, groups, target.score_weights)
-    levels = zip(COVERAGES, held_out.covered.T, strict=True)
+        return _in_bands(held_out, stated, hits, _CONFIDENCE_BINS)
+    lower, upper = held_out.bounds.T
+    levels = zip(COVERAGES, (lower <= target.values) & (target.values <= upper), strict=True)
     rows = [(level, *share(hits, groups), len(hits)) for level, hits in levels]
     return pd.DataFrame(rows, columns=["stated", "observed", "low", "high", "rows"])
 
 
-def calibration_table(held_out: HeldOut, target: Target, code: int) -> pd.DataFrame:
+def calibration_table(held_out: HeldOut, code: int) -> pd.DataFrame:
     """How often a class occurred, in bands of the probability that adaptive SRF gave it."""
-    stated, hits = held_out.predictions[ADAPTIVE][:, code], target.values == code
-    return _in_bands(stated, hits, _PROBABILITY_BINS, held_out.units, target.score_weights)
+    stated, hits = held_out.predictions[ADAPTIVE][:, code], held_out.target.values == code
+    return _in_bands(held_out, stated, hits, _PROBABILITY_BINS)
 
 
-def _in_bands(
-    stated: Vector, hits: Vector, edges: Sequence[float], groups: Vector, weights: Vector
-) -> pd.DataFrame:
-    bands = np.digitize(stated, edges)
+def _in_bands(held: HeldOut, stated: Vector, hits: Vector, edges: Sequence[float]) -> pd.DataFrame:
+    bands, groups, weights = np.digitize(stated, edges), held.units, held.target.score_weights
     rows = [
         (np.average(stated[m], weights=weights[m]), *share(hits[m], groups[m], weights[m]), m.sum())
         for m in (bands == value for value in np.unique(bands))
@@ -194,16 +182,8 @@ def _in_bands(
     return pd.DataFrame(rows, columns=["stated", "observed", "low", "high", "rows"])
 
 
-def confusion_table(probabilities: Matrix, target: Target) -> pd.DataFrame:
-    """Counts of rows, by observed class down and by likeliest class across."""
+def confusion_table(held_out: HeldOut) -> pd.DataFrame:
+    """Counts of rows, by observed class down and by adaptive SRF's likeliest class across."""
+    probabilities, target = held_out.predictions[ADAPTIVE], held_out.target
     chosen = np.eye(len(target.classes), dtype=int)[probabilities.argmax(axis=1)]
     return pd.DataFrame(target.truth.astype(int).T @ chosen, target.classes, target.classes)
-
-
-def widening(held_out: HeldOut, target: Target, coverage: float) -> float:
-    """The least factor, 1 or more, by which the intervals had to grow to reach `coverage`."""
-    centre = held_out.predictions[ADAPTIVE][:, 0]
-    lower, upper = held_out.bounds[:, COVERAGES.index(coverage)].T
-    reach = np.where(target.values > centre, upper - centre, centre - lower)
-    needed = abs(target.values - centre)[reach > 0] / reach[reach > 0]
-    return max(1.0, float(np.quantile(needed, coverage, method="higher"))) if len(needed) else 1.0

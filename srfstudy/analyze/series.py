@@ -1,22 +1,19 @@
-"""Tables in time: the signs of a series, splits that look forward, and naive forecasts."""
+"""Tables in time: splits that look forward, seasons, naive forecasts, and intervals ahead."""
 
-import re
+from calendar import day_name, month_name
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import N_FOLDS
-from srfstudy.analyze.request import TableError, quote
+from srfstudy.analyze.request import TableError, option, quote
 
 # The earliest rows only train. More of them would leave shorter forecasts to score.
 _UNSCORED_SHARE = 0.4
 _MIN_TRAINING_ROWS = 8
 _MIN_BLOCKS = 3
-_TIME_NAME = re.compile(
-    r"(^|[\W_])(t|yr|year|quarter|month|week|day|hour|date|time(stamp)?|period)($|[\W_])",
-    re.IGNORECASE,
-)
 # The usual step in days, and the part of a date that then repeats.
 _SEASONS = ((1 / 24, "%H"), (1, "%w"), (7, "%V"), (30.4, "%m"), (91.3, "%m"))
 
@@ -29,8 +26,8 @@ def forward_blocks(time: pd.Series) -> Vector:
     blocks = np.unique(blocks, return_inverse=True)[1] - 1
     if blocks.max() + 1 < _MIN_BLOCKS:
         raise TableError(
-            f"{quote(str(time.name))} has too few distinct times for --time: {_MIN_BLOCKS} must "
-            f"follow the first {_UNSCORED_SHARE:.0%} of the rows. Give it to --group instead."
+            f"{quote(str(time.name))} has too few distinct times: {_MIN_BLOCKS} must follow the "
+            f"first {_UNSCORED_SHARE:.0%} of the rows. Give it to {option('group')} instead."
         )
     return blocks
 
@@ -61,7 +58,7 @@ def series_of(X: pd.DataFrame, time: pd.Series, groups: Vector | None) -> Vector
     return np.zeros(len(X), dtype=int)
 
 
-def seasons_of(time: pd.Series) -> Vector | None:
+def cycle_of(time: pd.Series) -> Vector | None:
     """Each row's hour, weekday, week or month, if the dates come at such steps."""
     if time.dtype.kind != "M":
         return None
@@ -86,35 +83,71 @@ def last_known(values: Matrix, time: pd.Series, blocks: Vector, keys: list[Vecto
             means = frame[past].groupby([key[past], as_numbers(time)[past]]).mean()
             latest = means.groupby(level=0).last().reindex(key[now]).to_numpy()
             forecasts[now] = np.where(np.isnan(latest), forecasts[now], latest)
-    return forecasts[blocks >= 0]
+    return forecasts
 
 
-def likely_time(X: pd.DataFrame, y: pd.Series) -> str | None:
-    """The input along which the table looks like a series, if there is one.
+def seasons(dates: pd.Series) -> dict[str, pd.Series]:
+    """The month, weekday and hour of each date, of those that vary and come round about twice."""
+    if dates.dtype.kind != "M" or dates.nunique() < 2:
+        return {}
+    days = np.unique(as_numbers(dates.dropna()))
+    step, span = np.median(np.diff(days)), np.ptp(days)
+    parts = {
+        "month": (365, dates.dt.month - 1, month_name[1:]),
+        "weekday": (7, dates.dt.day_of_week, day_name[:]),
+        "hour": (1, dates.dt.hour, [f"{hour:02}:00" for hour in range(24)]),
+    }
+    return {
+        name: pd.Series(pd.Categorical.from_codes(codes.fillna(-1).astype(int), labels))
+        for name, (period, codes, labels) in parts.items()
+        if 2 * step < period < span / 1.5 and codes.nunique() > 1
+    }
 
-    It holds dates, or runs in order and is named like a time or counts the rows; and either the
-    dates come at a regular step, or neighbouring targets are alike.
+
+def predecessors(time: pd.Series, series: Vector) -> Vector:
+    """The position of each row's latest earlier row in its series, or -1."""
+    order = pd.Series(np.argsort(as_numbers(time), kind="stable"))
+    previous = np.empty(len(time), dtype=int)
+    previous[order] = order.groupby(series[order]).shift(fill_value=-1)
+    return previous
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """How far forecasts were scored, and how their intervals widen. Times are `as_numbers`.
+
+    Attributes
+    ----------
+    horizon, reach : float
+        How far ahead forecasts were scored, and the time that lies so far beyond the table.
+    widening, growth : float
+        At a lead of h horizons, intervals are ``sqrt(widening**2 + growth * h)`` times as wide.
+    floor, ceiling : float
+        Limits that no interval is widened beyond.
     """
-    target = (y if y.dtype == float else y == y.mode().iloc[0]).rank()
-    for name in [*X.select_dtypes("datetime"), *X.select_dtypes(float)]:
-        times = pd.Series(as_numbers(X[name]), index=X.index).dropna()
-        steps, gaps = np.diff(times), np.diff(np.unique(times))
-        if len(gaps) < 4:
-            continue
-        is_date = X[name].dtype.kind == "M"
-        is_ordered = abs(np.sign(steps[steps != 0]).mean()) > 0.6
-        is_regular = times.is_unique and np.mean(gaps < 1.15 * gaps.min()) > 0.75
-        is_counter = is_regular and gaps.min() == 1
-        if is_date and is_regular:
-            return name
-        if is_date or (is_ordered and (is_counter or _TIME_NAME.search(name))):
-            orders = [target.groupby(times).mean(), *([target] if is_ordered else [])]
-            if any(map(_is_autocorrelated, orders)):
-                return name
-    return None
 
+    horizon: float
+    reach: float
+    widening: float = 1.0
+    growth: float = 0.0
+    floor: float = -np.inf
+    ceiling: float = np.inf
 
-def _is_autocorrelated(values: pd.Series) -> bool:
-    """Whether the lag-1 autocorrelation is sizeable, and three standard errors from 0."""
-    centred = (values - values.mean()).to_numpy()
-    return centred[1:] @ centred[:-1] > max(0.2, 3 / np.sqrt(len(values))) * (centred @ centred)
+    def fitted(self, trials: list[Matrix], coverage: float) -> "Forecast":
+        """With the widening that past forecasts called for.
+
+        Each of the `trials` is one model's: rows of a lead, the target, its forecast and bounds.
+        """
+        leads, y, centre, lower, upper = np.vstack(trials).T
+        reach = np.where(y > centre, upper - centre, centre - lower)
+        leads, needed = (
+            leads[reach > 0] / self.horizon,
+            abs(y - centre)[reach > 0] / reach[reach > 0],
+        )
+        return replace(self, widening=1.0, growth=float(np.quantile(needed**2 / leads, coverage)))
+
+    def widen(self, bounds: Matrix, centre: Matrix, leads: Vector) -> Matrix:
+        """The model's own `bounds`, for forecasts at these `leads` after its last row."""
+        factors = np.sqrt(self.widening**2 + self.growth * leads.clip(min=0) / self.horizon)
+        wide = (centre + factors[:, None] * (bounds - centre)).clip(self.floor, self.ceiling)
+        return np.column_stack([np.fmin(wide, bounds)[:, 0], np.fmax(wide, bounds)[:, 1]])

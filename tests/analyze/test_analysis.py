@@ -2,6 +2,7 @@
 
 import csv
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,29 +10,29 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.stats.proportion import proportion_confint
 
-from srfstudy.analyze import plots, scores, sentences, spreadsheet
-from srfstudy.analyze.encoding import Encoder
-from srfstudy.analyze.final_model import FinalModel
-from srfstudy.analyze.methods import ADAPTIVE, MEAN, IndicatorSRF, Target, classifiers
-from srfstudy.analyze.report import Analysis
-from srfstudy.analyze.request import Request
-from srfstudy.analyze.validation import assign_folds, cross_validate
-from srfstudy.settings import Settings
-from srfstudy.study.run import Run
+from srfstudy.analyze import Request, folder, plots, scores, sentences
+from srfstudy.analyze.methods import ADAPTIVE, MEAN, IndicatorSRF, make_encoder, methods_for
+from srfstudy.analyze.predictor import expected, fit
+from srfstudy.analyze.target import Target
+from srfstudy.analyze.validation import cross_validate, random_splits
 
 
-class Line(LinearRegression):
-    """Least squares, with an interval of plus or minus the coverage."""
+def validate(X, y, groups, **methods):
+    methods = {ADAPTIVE: methods.pop("line"), MEAN: DummyRegressor(), **methods}
+    return cross_validate(X, Target(y), groups, random_splits(Target(y), groups, 0), methods)
 
-    def predict_interval(self, X, coverage):
-        return self.predict(X)[:, None] + [-coverage, coverage]
+
+def scores_of(errors, units):
+    """The scores of methods that make these errors."""
+    target = Target(np.linspace(0, 1, len(units)))
+    predictions = {name: target.truth + error for name, error in errors.items()}
+    return scores.score_table(SimpleNamespace(predictions=predictions, target=target, units=units))
 
 
 def sales(n=120):
@@ -46,46 +47,46 @@ def sales(n=120):
     return X, (10 * X["area"] + 3 * (X["town"] == "b") + rng.uniform(-1, 1, n)).to_numpy()
 
 
-def test_held_out_results_match_scikit_learn_and_the_truth():
+def test_held_out_results_match_scikit_learn_and_the_truth(line):
     X, y = sales()
-    target, groups = Target(y), np.arange(len(y))
-    held = cross_validate(X, target, groups, {ADAPTIVE: Line(), MEAN: DummyRegressor()}, seed=0)
-    expected = cross_val_predict(Line(), pd.get_dummies(X), y, cv=PredefinedSplit(held.folds))
+    held = validate(X, y, np.arange(len(y)), line=line)
+    expected = cross_val_predict(line, pd.get_dummies(X), y, cv=PredefinedSplit(held.folds))
     np.testing.assert_allclose(held.predictions[ADAPTIVE][:, 0], expected)
 
-    table = scores.score_table(held.predictions, target, groups)
+    table = scores.score_table(held)
     assert table.loc[0, "rmse"] == pytest.approx(np.sqrt(np.mean((expected - y) ** 2)))
     assert table.loc[0, "rmse_low"] < 3**-0.5 < table.loc[0, "rmse_high"]
     assert "clearly ahead" in sentences.winner(table)
 
-    importance = scores.importance_table(held, target, groups, list(X))
+    importance = scores.importance_table(held, list(X))
     assert list(importance["column"]) == ["area", "town", "idle"]
-    assert list(importance["matters"]) == [True, True, False]
 
-    coverage = scores.coverage_table(held, target, groups)
+    coverage = scores.coverage_table(held)
     assert list(coverage["observed"]) == [
         np.mean(abs(expected - y) <= c) for c in coverage["stated"]
     ]
     overstated = coverage.assign(stated=0.999).head(1)
-    assert "too confident" in sentences.coverage(overstated, is_classification=False)
+    assert "too confident" in sentences.coverage(
+        overstated, SimpleNamespace(target=held.target, forecast=None)
+    )
 
 
-def test_copies_of_noise_do_not_reward_memorising():
+def test_copies_of_noise_do_not_reward_memorising(line):
     X, _ = sales(60)
     noise = np.random.default_rng(1).normal(size=60)
-    target, groups = Target(np.tile(noise, 2)), np.tile(np.arange(60), 2)
-    methods = {ADAPTIVE: Line(), "memory": KNeighborsRegressor(1), MEAN: DummyRegressor()}
-    held = cross_validate(pd.concat([X, X]), target, groups, methods, seed=0)
-    table = scores.score_table(held.predictions, target, groups)
+    data = pd.concat([X, X]), np.tile(noise, 2), np.tile(np.arange(60), 2)
+    held = validate(*data, line=line, memory=KNeighborsRegressor(1))
+    table = scores.score_table(held)
     assert table["method"].iloc[-1] == "memory"
-    assert sentences.winner(table).startswith("No method clearly beats")
+    assert sentences.winner(table).startswith("None of the methods")
 
 
 @given(st.lists(st.integers(0, 9), min_size=20, max_size=40).filter(lambda g: len(set(g)) > 2))
 def test_no_group_is_divided(groups):
     codes = np.arange(len(groups)) % 2
     for target in (Target(codes.astype(float)), Target(codes, ("a", "b"))):
-        folds = pd.Series(assign_folds(target, np.array(groups), seed=0))
+        tests = [test for _, test in random_splits(target, np.array(groups), seed=0)]
+        folds = pd.Series(np.argmax(tests, axis=0))
         assert folds.groupby(groups).nunique().max() == 1 < folds.nunique()
 
 
@@ -111,44 +112,74 @@ def test_the_encoder_learns_from_training_rows_only():
             "c": pd.to_datetime(["2024-01-01", "2024-02-03", None, "2025-03-09"]),
         }
     )
-    encoder = Encoder(train)
+    encoder = make_encoder().fit(train)
     new = train.head(2).assign(column2=[np.nan, 1e6], b=pd.Series(["new", "y"], dtype=object))
-    encoded = encoder(new)
+    encoded = encoder.transform(new)
     assert np.isfinite(encoded).all()
-    assert encoded[0, encoder.owners == 0].tolist() == [3, 1]
-    assert encoded[:, encoder.owners == 1].sum(axis=1).tolist() == [0, 1]
-    assert 2024 in encoded[0, encoder.owners == 2]
+    assert encoded[0, :2].tolist() == [3, 2024]
+    assert encoded[:, -3:].sum(axis=1).tolist() == [0, 1]
 
 
-def test_responses_and_predictions_follow_a_known_model():
+def test_predictions_follow_a_known_model_and_their_notes_are_warnings(analyse, line):
     X, _ = sales()
-    model = FinalModel(Line(), X, Target((10 * X["area"] + 3 * (X["town"] == "b")).to_numpy()))
-    along_area, by_town = model.response("area")[0], model.response("town")[0]
-    assert np.polyfit(along_area.index, along_area, 1)[0] == pytest.approx(10)
-    assert by_town["b"] - by_town["a"] == pytest.approx(3)
-
+    model = analyse(X.assign(y=10 * X["area"] + 3 * (X["town"] == "b")), line).model
     new = pd.DataFrame({"idle": 0.5, "town": ["b", "z", "a"], "area": [0.5, 2, np.nan]})
-    table = model.predict(new.astype({"town": object}).set_axis([2, 3, 5]))
-    assert table.iloc[0, :4].tolist() == pytest.approx([2, 8, 7.1, 8.9])
+    with pytest.warns(UserWarning, match="'town'") as caught:
+        table = model.predict(new)
+    assert any("outside the training range: 1" in str(each.message) for each in caught)
+    assert table.iloc[0, :4].tolist() == pytest.approx([0, 8, 7.1, 8.9])
     assert list(table["outside_training_range"]) == [False, True, False]
     assert list(table["outside_columns"]) == ["", "town; area", ""]
     assert list(table["missing_inputs"]) == [0, 0, 1]
 
 
+def test_equally_good_methods_are_told_apart_in_one_table_of_twenty():
+    rng, units = np.random.default_rng(0), np.arange(150)
+    draws = ({name: rng.normal(size=(150, 1)) for name in "abcd"} for _ in range(250))
+    assert 0.02 < np.mean([scores_of(e, units)["behind_best"].any() for e in draws]) < 0.08
+
+
+def test_a_tiny_error_is_clearly_apart_from_one_that_few_rows_cause():
+    rough = np.where(np.arange(60)[:, None] == 0, 0.21, 1e-3)
+    table = scores_of({"exact": 1e-8, "rough": rough, MEAN: 0.3}, np.arange(60))
+    assert list(table["rmse"][:2]) == pytest.approx([1e-8, 0.027], rel=0.01)
+    assert "clearly ahead" in sentences.winner(table)
+
+
+def test_a_method_whose_interval_is_apart_from_the_bests_is_behind():
+    blocks = np.arange(60) // 12
+    sizes = {
+        "good": [1, 1.5, 0.7, 1.2, 1],
+        "naive": [5, 1, 5, 2, 4],
+        **dict.fromkeys("abc", [9] * 5),
+    }
+    table = scores_of({name: np.array(e)[blocks, None] for name, e in sizes.items()}, blocks)
+    assert table["rmse_low"][1] > table["rmse_high"][0]
+    assert "clearly ahead" in sentences.winner(table)
+
+
+def test_long_labels_stay_distinct():
+    names = [f"Online - mobile {kind} - standard rate" for kind in ("app", "web")]
+    assert len(set(plots.labels(names, 14))) == 2
+
+
 @pytest.mark.parametrize("present", [[2], [0, 2], [0, 1, 3]])
 def test_probabilities_land_in_their_classes_columns(present):
     codes = np.resize(present, 45)
-    X = codes[:, None] + np.random.default_rng(0).normal(0, 0.05, (45, 2))
+    X = pd.DataFrame(codes[:, None] + np.random.default_rng(0).normal(0, 0.05, (45, 2)))
     target = Target(codes, tuple("abcd"))
-    for estimator in (IndicatorSRF(120, random_state=0), classifiers(0)["Linear"]):
-        probabilities = target.predict(target.fit(estimator, X), X)
+    for estimator in (
+        IndicatorSRF(120, random_state=0),
+        methods_for(Request(), has_classes=True)["Linear"],
+    ):
+        probabilities = expected(fit(estimator, X, target), X)
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
         assert list(probabilities.argmax(axis=1)) == list(codes)
 
 
 def test_a_spreadsheet_sees_no_formula():
     frame = pd.DataFrame({"=a": ["=1+1", "@é", "-1", "-x"], "b": -1.5})
-    text = spreadsheet.to_csv(frame)
+    text = folder.to_csv(frame).decode()
     rows = list(csv.reader(io.StringIO(text)))
     assert [row[0] for row in rows] == ["\ufeff'=a", "'=1+1", "'@é", "-1", "'-x"]
     assert rows[1][1] == "-1.5"
@@ -156,31 +187,24 @@ def test_a_spreadsheet_sees_no_formula():
 
 def test_dollars_do_not_start_a_formula_in_a_plot():
     names = pd.Series([r"$\nosuch$", r"a\$ and $b_$"])
-    figure = plots.intervals(names, np.ones((2, 3)), [True, False], "x")
+    figure = plots.importances(
+        pd.DataFrame({"column": names}).assign(importance=1, low=0, high=2, matters=True), "x"
+    )
     figure.draw_without_rendering()
     drawn = [text._preprocess_math(text.get_text()) for text in figure.axes[0].get_yticklabels()]
     assert drawn == [(name, False) for name in names]
 
 
-def test_a_classification_report_keeps_the_users_text_as_text(tmp_path, monkeypatch):
+def test_a_classification_report_keeps_the_users_text_as_text(analyse, page):
     X, y = sales()
-    X = X.rename(columns={"area": "<b>$a_$"})
-    X.assign(kind=np.where(y > 6, "=high", "<i>low")).to_csv(tmp_path / "a.csv", index=False)
-    shown = []
-    for module in ("study.run", "analyze.report"):
-        monkeypatch.setattr(f"srfstudy.{module}.display", shown.append)
-    file = str(tmp_path / "a.csv")
-    run = Run("your_data", Settings(results=str(tmp_path), jobs=1), banner=False)
-    analysis = Analysis(run, Request(file=file, target="kind", predict=file))
-    trees = ExtraTreesClassifier(5, random_state=0)
-    analysis.methods = {ADAPTIVE: trees, "Trees": trees, MEAN: DummyClassifier()}
+    table = X.rename(columns={"area": "<b>$a_$"}).assign(y=np.where(y > 6, "=high", "<i>low"))
+    analysis = analyse(table, ExtraTreesClassifier(5, random_state=0), predict="table.csv")
     for section in ("summary", "table", "scores", "inputs", "coverage", "predictions"):
         getattr(analysis, f"show_{section}")()
 
-    page = "".join(output.data for output in shown if isinstance(output.data, str))
-    assert "&lt;b&gt;$a_$" in page
-    assert "<b>" not in page
-    assert "<i>" not in page
-    predictions = pd.read_csv(tmp_path / "predictions.csv")
+    assert "&lt;b&gt;$a_$" in page()
+    assert "<b>" not in page()
+    assert "<i>" not in page()
+    predictions = pd.read_csv("results/predictions.csv")
     assert list(predictions["prediction"]) == list(np.where(y > 6, "'=high", "<i>low"))
-    assert pd.read_csv(tmp_path / "importance.csv").loc[0, "column"] == "<b>$a_$"
+    assert pd.read_csv("results/importance.csv").loc[0, "column"] == "<b>$a_$"

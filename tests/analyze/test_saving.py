@@ -1,6 +1,6 @@
 """The saved model, and ``srfstudy predict``. ``saved/`` holds models of format 1."""
 
-import re
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -13,9 +13,7 @@ import skops.io
 from click.testing import CliRunner
 from sklearn.linear_model import Ridge
 
-from srfstudy.analyze import Request, load_model
-from srfstudy.analyze.findings import Findings
-from srfstudy.analyze.saving import save_model
+from srfstudy.analyze import load_model
 from srfstudy.cli import main
 
 SAVED = Path(__file__).with_name("saved")
@@ -38,36 +36,50 @@ def refusal(result):
     return line
 
 
-@pytest.mark.parametrize("name", ["quantity", "classes", "counts"])
+@pytest.mark.parametrize("name", ["quantity", "classes", "counts", "forecast", "weights", "groups"])
 def test_a_model_of_format_1_predicts_as_when_it_was_saved(name):
     assert predict(SAVED / f"{name}.skops").exit_code == 0
     expected = pd.read_csv(SAVED / f"{name}.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, rtol=1e-3, atol=1e-4)
+    found = pd.read_csv("out.csv").drop(columns=["time"] * (name == "forecast"))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)
 
 
-def test_a_saved_model_predicts_as_the_fitted_one_from_any_source():
+@pytest.mark.filterwarnings("ignore:In .x., numbers are read")
+def test_a_saved_model_predicts_as_the_fitted_one_from_any_source(analyse):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(40), "code": rng.choice([7, 8, 9], 40)})
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=40), "D")
     table["open"] = rng.random(40) < 0.5
     table["y"] = table["x"] + (table["code"] == 8) + table["open"]
     table.to_csv("train.csv", index=False, sep=";", decimal=",")
-    found = Findings(Request(file="train.csv", target="y", categorical=["code"], decimal=","))
-    expected = found.model.predict(found.table.X)
-    save_model(found.model, Path("model.skops"))
+    analysis = analyse(table, categorical=["code"], keep=["day"])
+    expected = analysis.model.predict(table)
+    analysis.show_predictions()
     table.to_excel("new.xlsx", index=False)
-    model = load_model(".")
+    model = load_model("results")
     for rows in ("train.csv", "new.xlsx", table.iloc[:, ::-1], pl.from_pandas(table)):
         pd.testing.assert_frame_equal(model.predict(rows).iloc[:, 1:], expected.iloc[:, 1:])
 
 
-def test_the_documented_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
-    Path("reports/diabetes").mkdir(parents=True)
-    shutil.move("model.skops", "reports/diabetes")
-    shutil.copy(NEW, "diabetes.csv")
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names := {})
-    np.testing.assert_allclose(names["from_frame"]["lower"], names["from_file"]["lower"][:5])
+def test_the_commands_notes_are_warnings_in_python():
+    Path("new.csv").write_text("area,town,sold\n100,east,2023-09-02\n90,east,2023-09-03\nTotal,,\n")
+    with pytest.warns(UserWarning, match="totals|mean weight") as caught:
+        assert len(load_model(".").predict("new.csv")) == 2
+    assert "row 4" in str(caught[0].message)
+    assert all(str(each.message) in predict(file="new.csv").output for each in caught)
+
+
+def test_a_later_protocol_of_skops_is_named():
+    with (
+        zipfile.ZipFile(SAVED / "quantity.skops") as old,
+        zipfile.ZipFile("model.skops", "w") as new,
+    ):
+        for name in set(old.namelist()) - {"schema.json"}:
+            new.writestr(name, old.read(name))
+        new.writestr(
+            "schema.json", json.dumps(json.loads(old.read("schema.json")) | {"protocol": 99})
+        )
+    assert "Update skops" in refusal(predict())
 
 
 def test_a_damaged_file_gets_one_line():
@@ -88,8 +100,8 @@ def test_a_file_that_unpacks_beyond_the_limit_is_not_opened(monkeypatch):
 
 
 def test_a_newer_format_gets_one_line():
-    skops.io.dump(skops.io.load("model.skops") | {"format": 2}, "model.skops")
-    assert "format, 2, is newer" in refusal(predict())
+    skops.io.dump(skops.io.load("model.skops") | {"format": 3}, "model.skops")
+    assert "format, 3, is newer" in refusal(predict())
 
 
 @pytest.mark.parametrize("stranger", [Ridge(), np.exp, Path("a")])
@@ -113,3 +125,10 @@ def test_only_earlier_predictions_are_replaced():
     assert Path("mine.csv").read_bytes() == NEW.read_bytes()
     assert "as CSV" in refusal(predict(out="out.xlsx"))
     assert "Cannot write" in refusal(predict(out="mine.csv/out.csv"))
+
+
+def test_predictions_are_replaced_only_while_they_are_unchanged():
+    assert predict().exit_code == predict(SAVED / "weights.skops").exit_code == 0
+    for changed in (pd.read_csv("out.csv").assign(remark="seen"), pd.read_csv("out.csv").round(1)):
+        changed.to_csv("out.csv", index=False)
+        assert "would be overwritten" in refusal(predict())

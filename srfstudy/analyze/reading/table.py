@@ -79,7 +79,6 @@ class UserTable:
     failed: pd.DataFrame
     failed_y: pd.Series
     reading: dict[str, Any]
-    identifiers: tuple[str, ...] = ()
 
     @property
     def is_classification(self) -> bool:
