@@ -32,7 +32,6 @@ dependencies:
       - ucimlrepo>=0.0.7
       - kagglehub>=1.0.3
       - scikit-lego>=0.9
-      - skrub>=0.6.2
       - python-calamine>=0.11
       - skops>=0.13
       - --editable .

@@ -84,11 +84,6 @@ def _from_openml(identifier: int) -> pd.DataFrame:
 
 def _checked(facts: pd.Series, frame: pd.DataFrame) -> pd.DataFrame:
     labels = list(filter(None, facts["categorical_columns"].split("|")))
-    if frame.shape != (facts["rows"], facts["columns"]):
-        raise ValueError(
-            f"it has {len(frame):,} rows and {frame.shape[1]} columns, not {facts['rows']:,} and "
-            f"{facts['columns']}"
-        )
     if absent := [column for column in [*labels, "target"] if column not in frame]:
         raise ValueError(f"it has no column {absent[0]}")
     # The order of anneal's rows at OpenML is not known, so its checksum is of the sorted rows.

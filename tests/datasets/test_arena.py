@@ -80,7 +80,7 @@ def test_openml_and_then_the_cache_give_the_table(frame, monkeypatch):
 
 def test_a_short_download_is_refused_and_not_cached(frame, monkeypatch):
     serve(monkeypatch, frame[:-1])
-    with pytest.raises(DatasetUnavailable, match="1,502 rows"):
+    with pytest.raises(DatasetUnavailable, match="its checksum is"):
         load_arena(NAME)
     monkeypatch.setenv("SRFSTUDY_OFFLINE", "1")
     with pytest.raises(DatasetUnavailable, match=r"OpenML was not asked.*SRFSTUDY_ARENA"):

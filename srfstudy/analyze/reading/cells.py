@@ -81,10 +81,7 @@ def to_cells(
     header = list(map(as_text, names))
     header[0] = re.sub("^# (?!of )", "", header[0])
     if start:
-        grid.notes.append(
-            f"Row {header_number} is the header. What is above it, from {_opening(rows[0][1])}, "
-            "is skipped."
-        )
+        grid.notes.append(f"Row {header_number} is the header. What is above it is skipped.")
     if not header[0] and any(row[0] != "" for _, row in body) and all(header[1:2]):
         header[0] = "(unnamed)"  # pandas and R write their row labels under no name.
     named = [place for place, name in enumerate(header) if name]
@@ -169,10 +166,6 @@ def _is_figure(cell: Cell) -> bool:
     return not isinstance(cell, str) or bool(_FIGURE.match(cell))
 
 
-def _opening(row: list[Cell]) -> str:
-    return quote(next(as_text(cell) for cell in row if cell != ""))
-
-
 def _check_shape(header_number: int, header: list[str], body: list[Row]) -> None:
     """Refuse a row that does not fit the header: its values may be under the wrong names."""
     width = max(place for place, name in enumerate(header) if name) + 1
@@ -200,14 +193,8 @@ def find_column(name: str, names: Sequence[str], purpose: str) -> str:
     alike = [other for other in names if name_key(other) == name_key(name)]
     if len(alike) == 1:
         return alike[0]
-    folded = {other.casefold(): other for other in names}
-    nearest = alike or [
-        folded[match] for match in difflib.get_close_matches(name.casefold(), folded, cutoff=0)
-    ]
-    message = (
-        f"it has no column {quote(name)} {purpose}. Nearest: {', '.join(map(quote, nearest))}."
+    nearest = alike or difflib.get_close_matches(name, names, cutoff=0)
+    raise TableError(
+        f"it has no column {quote(name)} {purpose}. Nearest: {', '.join(map(quote, nearest))}. If "
+        f"those are no names of columns, add a header or give {option('skip_rows')}."
     )
-    if not difflib.get_close_matches(name.casefold(), folded):
-        message += f" If those are not its names, add a header or give {option('skip_rows')}, "
-        message += f"{option('sep')} or {option('sheet')}."
-    raise TableError(message)

@@ -70,11 +70,6 @@ def doubts(frame: pd.DataFrame, declared: set[str]) -> list[str]:
                 f"{quote(name)} has both {quote(first[label_key(twin)])} and {quote(twin)}. They "
                 "are kept apart; spell them alike if they are one label."
             )
-        if len(values) > MAX_LEVELS:
-            notes.append(
-                f"{quote(name)} has {len(values):,} labels. Methods other than adaptive SRF "
-                f"tell its {MAX_LEVELS - 1} commonest apart, and the rest share one."
-            )
         numeric = [label for label in values if label[0].isdigit()]
         if numeric and name not in declared:
             notes.append(f"{quote(name)} is read as labels, although it holds {quote(numeric[0])}.")

@@ -92,30 +92,21 @@ def fold_groups(
 
     Rows that `are_cases` of a table of frequencies are no copies of each other.
     """
-    groups = units_of(X)
+    groups, notes = units_of(X), []
     n_repeats = len(X) - (groups.max() + 1)
     codes = np.arange(len(X)) if labels is None else label_codes(labels)
     # Patients who share a treatment and a week are not copies, and would chain into a few groups.
     is_design = labels is not None and 2 * (merge_groups(groups, codes).max() + 1) < codes.max() + 1
-    if not n_repeats:
-        notes = ["No row repeats the inputs of another."]
-    elif are_cases or is_design or math.prod(X.nunique(dropna=False).tolist()) < _FEW_COMBINATIONS:
+    if are_cases or is_design or math.prod(X.nunique(dropna=False).tolist()) < _FEW_COMBINATIONS:
         # Holding out all rows of a level would ask each model about a level it has never seen.
         groups = np.arange(len(X))
-        notes = [
-            f"The inputs take few combinations, so the {n_repeats:,} rows that repeat one count "
-            "as separate observations, not duplicates."
-        ]
-    else:
-        notes = [f"Duplicate rows (the same inputs as another) stay in one fold: {n_repeats:,}."]
-    if labels is not None:
-        unlabelled = labels.isna()
-        groups = merge_groups(groups, codes)
+    elif n_repeats:
         notes.append(
-            f"Rows with the same {quote(str(labels.name))} stay in one fold: "
-            f"{groups.max() + 1:,} groups"
-            + (f", counting {unlabelled.sum():,} rows that have none." if unlabelled.any() else ".")
+            f"Duplicate rows (the same inputs as another) stay in one fold: {n_repeats:,}."
         )
+    if labels is not None:
+        groups, name = merge_groups(groups, codes), quote(str(labels.name))
+        notes.append(f"Rows with the same {name} stay in one fold: {groups.max() + 1:,} groups.")
     if groups.max() + 1 < MIN_GROUPS:
         raise TableError(
             f"duplicate rows and groups leave {groups.max() + 1} separate groups of rows; "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.rows import label_codes, units_of
-from srfstudy.analyze.reading import dates, demonstration, inspection, roles, values
+from srfstudy.analyze.reading import dates, inspection, roles, values
 from srfstudy.analyze.reading.cells import MAX_CELLS, MAX_ROWS, Grid, find_column, to_cells
 from srfstudy.analyze.reading.column import ColumnType, Notes, columns_of
 from srfstudy.analyze.reading.files import about, read_grid
@@ -18,6 +18,8 @@ from srfstudy.analyze.reading.rows import choose_rows, fold_groups
 from srfstudy.analyze.reading.text import as_code, as_text, listed
 from srfstudy.analyze.request import Request, TableError, option, quote
 
+# It has a category, gaps, a name, and an input that is idle: the door number.
+_DEMONSTRATION = Path(__file__).with_name("made_up_house_sales.csv")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -38,8 +40,6 @@ class UserTable:
         Floats, or labels for classification.
     groups : ndarray of int
         Equal for rows that must stay in one fold.
-    types : dict
-        The type of each column of `X`.
     columns : DataFrame
         A row for each column of the file: column, type, missing, distinct, use.
     notes : list of str
@@ -67,7 +67,6 @@ class UserTable:
     X: pd.DataFrame
     y: pd.Series
     groups: Vector
-    types: dict[str, ColumnType]
     columns: pd.DataFrame
     notes: list[str]
     decisions: list[str]
@@ -104,12 +103,9 @@ def load_table(request: Request) -> UserTable:
     TableError
         With the file's name, the cause and the fix, on one line.
     """
+    path = Path(request.file) if request.file else _DEMONSTRATION
     if not request.file:
-        grid = Grid()
-        grid.extend((i, [*row]) for i, row in enumerate(demonstration.demonstration_rows(), 1))
-        request = replace(request, target=request.target or demonstration.TARGET)
-        return _Draft(grid, request).finish("Made-up house sales")
-    path = Path(request.file)
+        request = replace(request, target=request.target or "price")
     with about(quote(path.name)):
         return _Draft(read_grid(path, request, [request.target]), request).finish(path.name)
 
@@ -182,7 +178,6 @@ class _Draft:
             X=X,
             y=y,
             groups=groups,
-            types=types,
             columns=self._summary(),
             notes=self.grid.notes + self.assumed.sentences() + self.decisions + self.notes + notes,
             decisions=self.decisions,
