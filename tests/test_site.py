@@ -12,8 +12,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import srfstudy
-from srfstudy.runner.manifest import read_manifest
 from srfstudy.runner.render import render_folder
+from srfstudy.runner.reproduce import read_manifest
 
 ROOT = Path(__file__).parents[1]
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)

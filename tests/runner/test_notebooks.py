@@ -8,7 +8,7 @@ import pytest
 
 from srfstudy import paths
 from srfstudy.runner.catalog import find_notebooks, notebook_files, parse_value, profile_parameters
-from srfstudy.runner.markdown import prose
+from srfstudy.runner.markdown import PageText
 
 each_notebook = pytest.mark.parametrize("name", notebook_files())
 
@@ -22,7 +22,8 @@ def test_a_notebook_is_stored_without_outputs_and_its_formulas_can_be_set(name):
     for cell in stored.cells:
         assert not cell.get("outputs")
         if cell.cell_type == "markdown":
-            assert "$$" not in prose(cell.source)
+            # A formula between single dollars that runs over the end of a line is left raw.
+            assert PageText().prose(cell.source).count("$") <= cell.source.count("\\$")
 
 
 @each_notebook

@@ -1,13 +1,11 @@
 """The rendered pages: their links, their images, and their code."""
 
 import nbformat
-import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from srfstudy import paths
 from srfstudy.runner.catalog import notebook_files
-from srfstudy.runner.markdown import PageText
 from srfstudy.runner.render import render_folder, render_report
 
 ENTRY = {
@@ -64,6 +62,14 @@ def test_code_is_folded_unless_the_notebook_asks():
     assert not report(srfstudy={"hide_code": True}).select("details")
 
 
+def test_cells_with_no_output_share_a_fold():
+    executed = notebook(new_output("stream", text="1"))
+    executed.cells[1:1] = [new_code_cell("a"), new_markdown_cell("Then"), new_code_cell("b")]
+    executed.cells.append(new_code_cell("c"))
+    page = BeautifulSoup(render_report(executed, "a", ENTRY, {}), "html.parser")
+    assert [pre.text.split() for pre in page.select("details pre")] == [["a"], ["b", "x"], ["c"]]
+
+
 def test_a_recorded_heading_is_the_title_and_stays_text():
     page = report(entry=ENTRY | {"heading": "<b>.csv: R&D in $ and *$*"})
     assert page.title.text == page.h1.text == "<b>.csv: R&D in $ and *$*"
@@ -89,14 +95,6 @@ def test_the_reading_order_has_every_notebook():
     readme = (paths.NOTEBOOKS / "README.md").read_text(encoding="utf-8")
     files = notebook_files().items()
     assert [name for name, path in files if f"[`{name}`]({path.name})" not in readme] == []
-
-
-@pytest.mark.parametrize("name", notebook_files())
-def test_each_formula_of_a_notebook_is_typeset(name):
-    # One that runs over the end of a line between single dollars is not.
-    cells = nbformat.read(notebook_files()[name], as_version=4).cells
-    for source in [cell.source for cell in cells if cell.cell_type == "markdown"]:
-        assert PageText().prose(source).count("$") <= source.count("\\$")
 
 
 def test_a_named_report_is_linked_only_if_the_run_has_it(tmp_path):
