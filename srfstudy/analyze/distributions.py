@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from srfstudy._uncertainty.reading import read_correlation, read_marginals
 from srfstudy.analyze.reading.table import UserTable
-from srfstudy.analyze.request import TableError, quote
-from srfstudy.sensitivity.distributions import read_marginals
-from srfstudy.surrogate.inputs import read_correlation
+from srfstudy.analyze.request import TableError, option, quote
+from srfstudy.surrogate.runs import coded, labels_of
 
 MAX_BYTES = 1_000_000
 
@@ -23,8 +23,11 @@ def _lognormal(mean: float, sd: float) -> Any:
     return stats.lognorm(math.copysign(variance**0.5, sd), scale=mean * math.exp(-variance / 2))
 
 
-def _discrete(values: list[float], probabilities: list[float] | None = None) -> Any:
-    return stats.rv_discrete(values=(values, probabilities or [1 / len(values)] * len(values)))()
+def _discrete(values: list, probabilities: list[float] | None = None) -> Any:
+    chances = probabilities or [1 / len(values)] * len(values)
+    if any(isinstance(value, str) for value in values):
+        return dict(zip(values, chances, strict=True))
+    return stats.rv_discrete(values=(values, chances))()
 
 
 # In an engineer's terms. Any other name is one of scipy.stats, with its own parameters.
@@ -51,26 +54,27 @@ def read_inputs(file: str, table: UserTable) -> tuple[dict[str, Any], pd.DataFra
     path, names = Path(file), list(table.X)
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError("it is larger than 1 MB, the limit for --inputs.")
+            raise ValueError("it is larger than the limit, 1 MB.")
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         given = content.get("inputs")
         if not isinstance(given, dict) or set(content) - {"inputs", "correlations"}:
             raise ValueError("it needs an [inputs] table and, beside it, only [correlations].")
         _check_names(list(given), names)
-        distributions = dict.fromkeys(names) | {n: _distribution(n, given[n]) for n in given}
+        given = {name: _distribution(name, entry) for name, entry in given.items()}
         correlation = _correlation(content.get("correlations"), names)
-        runs = pd.concat([table.X, table.failed]).to_numpy()
+        runs, stated = pd.concat([table.X, table.failed]).dropna(), [*given.values()]
+        labels = list(map(labels_of, (runs[name] for name in given), stated, given))
         read_marginals(
-            distributions, runs[~np.isnan(runs).any(axis=1)], np.array(names, object), named=True
+            stated, list(given), coded(runs[list(given)], labels, list(given)).to_numpy()
         )
         read_correlation(correlation, np.array(names, dtype=object))
     except OSError as error:
         raise TableError(f"{path.name}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise TableError(f"{path.name}: --inputs needs TOML in UTF-8. {error}.") from error
+        raise TableError(f"{path.name}: {option('inputs')} needs TOML. {error}.") from error
     except ValueError as error:
         raise TableError(f"{path.name}: {error}") from error
-    return distributions, correlation
+    return dict.fromkeys(names) | given, correlation
 
 
 def _check_names(given: list[str], names: list[str]) -> None:
@@ -92,10 +96,9 @@ def _distribution(name: str, entry: Any) -> Any:
         )
     try:
         with np.errstate(all="ignore"):
-            if np.ndim(median := (frozen := make(**parameters)).ppf(0.5)) == 0 and np.isfinite(
-                median
-            ):
-                return frozen
+            made = make(**parameters)
+            if isinstance(made, dict) or math.isfinite(made.ppf(0.5)):
+                return made
     except (TypeError, ValueError, ArithmeticError):
         pass
     raise ValueError(f"{quote(name)} is {family}, which needs {needs}.")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from srfstudy.analyze.reading.table import UserTable
+from srfstudy.analyze.request import option
 from srfstudy.sensitivity import SensitivityRFERegressor
 from srfstudy.surrogate import Surrogate
 
@@ -26,23 +27,20 @@ def study_runs(
     table: UserTable, distributions: dict[str, Any] | None, correlation: Any, seed: int
 ) -> Sensitivity:
     """Fit `Surrogate` to the runs, the failed ones included."""
-    runs = pd.concat([table.X, table.failed.dropna()])
+    failed = table.failed.dropna()
+    runs, y = pd.concat([table.X, failed]), [*table.y, *table.failed_y[failed.index]]
     # The warnings belong in the report, not on the terminal.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        surrogate = Surrogate(distributions, correlation, seed)
-        indices = surrogate.fit(runs, table.y.reindex(runs.index)).sensitivity()
-        output = surrogate.output_summary()
-        messages = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
-        # Only weighted features give the mean squared slope.
-        features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
-        indices.insert(3, "derivative", features.fit(table.X, table.y).sensitivity()["derivative"])
-    doubts = [
-        text.replace("Give distributions", "Give --inputs").replace(
-            "Give their correlation", "Give their correlation in --inputs"
-        )
-        for text in dict.fromkeys(messages)
-    ]
-    order = "total" if correlation is None else "shapley"
-    indices = indices.sort_values(order, ascending=False).reset_index(names="column")
-    return Sensitivity(indices, output, surrogate.relative_error_, correlation is not None, doubts)
+        model = Surrogate(distributions, correlation, seed).fit(runs, y)
+        indices, output = model.sensitivity(), model.output_summary()
+        doubts = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
+        indices.insert(3, "derivative", float("nan"))
+        if all(table.X.dtypes == "float64"):  # Only weighted features give slopes, and no label's.
+            features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
+            indices["derivative"] = features.fit(table.X, table.y).sensitivity()["derivative"]
+    doubts = [text.replace("Give distributions", f"Give {option('inputs')}") for text in doubts]
+    is_correlated = bool(model.correlation_.ne(0).sum().max() > 1)
+    indices = indices.sort_values("shapley" if is_correlated else "total", ascending=False)
+    indices = indices.reset_index(names="column")
+    return Sensitivity(indices, output, model.relative_error_, is_correlated, doubts)

@@ -1,13 +1,8 @@
 """The method of "Weighting Inputs by Sensitivity in Random Feature Expansions"."""
 
+from srfstudy._uncertainty.report import DependentInputsWarning, DesignWarning, PoorSurrogateWarning
 from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
-from srfstudy.sensitivity.regressor import SensitivityRFERegressor
-from srfstudy.sensitivity.report import (
-    DependentInputsWarning,
-    DesignWarning,
-    InputLawWarning,
-    PoorSurrogateWarning,
-)
+from srfstudy.sensitivity.regressor import InputLawWarning, SensitivityRFERegressor
 
 __all__ = [
     "DependentInputsWarning",

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.sensitivity.designs import on_levels
-from srfstudy.sensitivity.leave_one_out import BATCH_ROWS, RidgeFit, RidgePath
+from srfstudy._numerics.ridge import BATCH_ROWS, RidgeFit, RidgePath
+from srfstudy._uncertainty.designs import on_levels
 
 LOWEST_OCTAVE, HIGHEST_OCTAVE = -3, 5
 SMALLEST_GAIN = 0.01
@@ -70,6 +70,18 @@ class Expansion:
         for rows in chunks(len(X), BATCH_ROWS):
             values[rows] = fourier_features(X[rows], frequencies) @ self.fit.coefficients
         return values + self.fit.intercept
+
+    def resampled(self, X: Matrix, n_resamples: int, rng: np.random.Generator) -> Matrix:
+        """Coefficients refitted to wild resamples of the training rows, (n_resamples, 2 K).
+
+        A resample is the fit plus its leave-one-out residuals with random signs, so the error may
+        vary from place to place. Frequencies and ridge are held, so one spectrum serves all.
+        """
+        path, fitted, refits = ridge_path(X, self.frequencies), self.predict(X), []
+        for draws in chunks(n_resamples, 50):
+            noise = rng.choice([-1.0, 1.0], (draws.stop - draws.start, len(X))) * self.fit.residuals
+            refits.append(path.coefficients((fitted + noise).T, self.fit.penalty).T)
+        return np.vstack(refits)
 
 
 def fit_expansion(

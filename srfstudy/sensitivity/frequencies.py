@@ -3,6 +3,7 @@
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.supports import draw_supports, first_kept
 
 WEIGHTINGS = ("sparsity", "variance", "both")
 RULES = ("root", "plain", "printed")
@@ -27,30 +28,12 @@ def input_weights(
     return np.clip(1 - weights if rule == "printed" else weights, floor, 1)
 
 
-def _first_kept(keep: Vector) -> Vector:
-    """The chance that each input is the first one kept. The sum is that of keeping any."""
-    return keep * np.cumprod(np.append(1, 1 - keep[:-1]))
-
-
-def draw_supports(rng: np.random.Generator, n_frequencies: int, keep: Vector) -> Matrix:
-    """Masks that keep input i with probability ``keep[i]``, given that none is empty.
-
-    Drawing the first kept input, then the later ones freely, has the law of redrawing the
-    empty masks, however likely those are.
-    """
-    chances = _first_kept(keep)
-    first = rng.choice(len(keep), size=(n_frequencies, 1), p=chances / chances.sum())
-    position = np.arange(len(keep))
-    free = rng.random((n_frequencies, len(keep))) < keep
-    return (position == first) | (free & (position > first))
-
-
 def frequency_law(weights: Vector, weighting: str) -> tuple[Vector, Vector]:
     """Each input's chance of being kept and its deviation if kept, such that E|w|^2 = 1."""
     ones = np.ones(len(weights))
     keep = ones if weighting == "variance" else weights
     variances = ones if weighting == "sparsity" else weights
-    return keep, np.sqrt(variances * _first_kept(keep).sum() / (keep @ variances))
+    return keep, np.sqrt(variances * first_kept(keep).sum() / (keep @ variances))
 
 
 def draw_frequencies(

@@ -4,31 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from numpy.typing import ArrayLike
-from scipy.special import chdtri, ndtr
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.sensitivity.distributions import Marginal
+from srfstudy._numerics.scaling import Scaling, fences
+from srfstudy._uncertainty.law import Marginal
 
-FENCE = 4.0  # In widths of a column's central 90%: values beyond it do not set the range.
 MARGIN = 0.25  # In widths of the range: how far beyond it the expansion is followed.
 BOUNDS_TOLERANCE = 0.01  # Allows for bounds and data that were rounded differently.
 
 
 @dataclass(frozen=True)
 class InputLaw:
-    """A symmetric law of one input.
+    """A symmetric law that all inputs share.
 
-    Attributes
-    ----------
-    characteristic : callable
-        E[cos(w x)] as a function of w.
-    poincare : float
-        The least C with Var g(x) <= C E[g'(x)^2] for every g.
-    variance : float
-    sample : callable
-        Takes a generator and a shape.
+    `characteristic` is E[cos(w x)] as a function of w, and `poincare` the least C with
+    Var g(x) <= C E[g'(x)^2] for every g. `sample` takes a generator and a shape.
     """
 
     characteristic: Callable[[Matrix], Matrix]
@@ -78,75 +69,47 @@ class InputMap:
     """Takes the columns that varied in training to [-1, 1], or to standard scores."""
 
     varying: Vector
-    centre: Vector
-    unit: Vector
-    lowest: Vector
-    highest: Vector
+    scaling: Scaling
 
     def __call__(self, X: Matrix) -> Matrix:
         """Map rows. Values far outside the training range are clipped first."""
-        return (np.clip(X[:, self.varying], self.lowest, self.highest) - self.centre) / self.unit
+        return self.scaling(X[:, self.varying])
 
 
 def fit_input_map(X: Matrix, *, law: str, bounds: ArrayLike | None = None) -> InputMap:
     """The map of `X` onto `law`, from `bounds` or else from the data without far outliers."""
     varying = np.flatnonzero(np.ptp(X, axis=0) > 1e-14 * np.abs(X).max(axis=0))
-    summaries = np.array([_summarise(X[:, column]) for column in varying]).reshape(-1, 4)
-    low, high, mean, deviation = summaries.T
+    lower, upper = fences(X[:, varying])
+    inside = np.ma.masked_array(X[:, varying], (X[:, varying] < lower) | (X[:, varying] > upper))
+    low, high = np.asarray(inside.min(axis=0)), np.asarray(inside.max(axis=0))
+    mean, deviation = np.asarray(inside.mean(axis=0)), np.asarray(inside.std(axis=0))
     if bounds is not None:
         if law != "uniform":
             raise ValueError(f"bounds describe uniform inputs, but input_law is {law!r}.")
         low, high = _checked_bounds(bounds, X)[varying].T
     centre, unit = ((low + high) / 2, (high - low) / 2) if law == "uniform" else (mean, deviation)
     margin = MARGIN * (high - low)
-    return InputMap(varying, centre, unit, low - margin, high + margin)
+    return InputMap(varying, Scaling(low - margin, high + margin, centre, unit))
 
 
-def map_marginals(input_map: InputMap, marginals: list[Marginal]) -> tuple[InputMap, QuadratureLaw]:
-    """The map, widened so that it clips little of the distributions, and their law under it."""
-    own = [marginals[column] for column in input_map.varying]
-    low, high = np.array([each(np.array([-3.5, 3.5])) for each in own]).reshape(-1, 2).T
+def widened(input_map: InputMap, marginals: list[Marginal]) -> InputMap:
+    """The map, with clipping moved out towards the tails of the distributions."""
+    ends = [marginals[column](np.array([-3.5, 3.5])) for column in input_map.varying]
+    (low, high), old = np.reshape(ends, (-1, 2)).T, input_map.scaling
     # No further than the runs' own width, since a heavy tail would take the expansion anywhere.
-    reach = (input_map.highest - input_map.lowest) / 3
-    lowest = np.clip(low, input_map.lowest - reach, input_map.lowest)
-    highest = np.clip(high, input_map.highest, input_map.highest + reach)
-    rules = [each.quadrature() for each in own]
+    reach = (old.upper - old.lower) / 3
+    lower, upper = low.clip(old.lower - reach, old.lower), high.clip(old.upper, old.upper + reach)
+    return replace(input_map, scaling=replace(old, lower=lower, upper=upper))
+
+
+def mapped_law(input_map: InputMap, marginals: list[Marginal]) -> QuadratureLaw:
+    """The law of the mapped inputs."""
+    rules, by = [marginals[column].quadrature() for column in input_map.varying], input_map.scaling
     nodes = [
-        (np.clip(x, lowest[i], highest[i]) - input_map.centre[i]) / input_map.unit[i]
+        (x.clip(by.lower[i], by.upper[i]) - by.offset[i]) / by.scale[i]
         for i, (x, _) in enumerate(rules)
     ]
-    law = QuadratureLaw(nodes, [weights for _, weights in rules])
-    return replace(input_map, lowest=lowest, highest=highest), law
-
-
-def contradicting_inputs(X: Matrix, law: str) -> Vector:
-    """The columns of the mapped rows `X` that clearly do not follow `law`.
-
-    This is Neyman's smooth test of order 4, with a floor on the size of the departure. Slight
-    departures that many columns share count too.
-    """
-    uniform = np.clip(X, -1, 1) if law == "uniform" else 2 * ndtr(X) - 1
-    # The ends of a range that was taken from the data are no evidence.
-    inner = np.sort(uniform, axis=0)[1:-1]
-    if not inner.size:
-        return np.zeros(0, dtype=int)
-    moments = np.array([legvander(column, 4)[:, 1:].mean(axis=0) for column in inner.T])
-    departures = moments**2 @ [3, 5, 7, 9]
-    (n, d), least = inner.shape, 0.02
-    clear = departures > max(chdtri(4, 1e-3 / d) / n, least)
-    if not clear.any() and departures.mean() > max(chdtri(4 * d, 1e-3) / n / d, least):
-        clear = departures >= departures.mean()
-    return np.flatnonzero(clear)
-
-
-def _summarise(column: Vector) -> tuple[float, float, float, float]:
-    # Quantiles of the distinct values, so that a column that is mostly one value keeps the rest.
-    distinct = np.unique(column)
-    low, high = np.quantile(distinct, [0.05, 0.95], method="lower")
-    if high > low:
-        reach = FENCE * (high - low)
-        column = column[(column >= low - reach) & (column <= high + reach)]
-    return column.min(), column.max(), column.mean(), column.std()
+    return QuadratureLaw(nodes, [weights for _, weights in rules])
 
 
 def _checked_bounds(bounds: ArrayLike, X: Matrix) -> Matrix:

@@ -1,35 +1,47 @@
 """Random Fourier features whose frequencies are redrawn by the inputs' sensitivities."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from scipy.special import ndtr
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
+from srfstudy._numerics.arguments import check_choice, check_count, require_memory, seed_of
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy._numerics.folds import units_of
-from srfstudy._numerics.memory import require_memory
+from srfstudy._numerics.ridge import BATCH_ROWS
+from srfstudy._numerics.rows import originals
 from srfstudy._numerics.targets import numeric_target
 from srfstudy._numerics.threads import one_blas_thread
+from srfstudy._uncertainty import designs, reading, report
+from srfstudy._uncertainty.law import Marginal
 from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
-from srfstudy.sensitivity.designs import blind_spot
-from srfstudy.sensitivity.distributions import input_names, read_marginals
 from srfstudy.sensitivity.expansion import Expansion
 from srfstudy.sensitivity.frequencies import RULES, WEIGHTINGS
-from srfstudy.sensitivity.input_laws import LAWS, fit_input_map, map_marginals
-from srfstudy.sensitivity.leave_one_out import BATCH_ROWS
-from srfstudy.sensitivity.report import SensitivityMixin
+from srfstudy.sensitivity.input_laws import LAWS, fit_input_map, mapped_law, widened
 from srfstudy.sensitivity.selection import constant_surrogate, fit_surrogate, surrogate_bytes
+from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
 from srfstudy.sensitivity.weighting_rounds import MEASURES, Recipe
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
+COLUMNS = (*report.KINDS, "derivative")
+CHOICES = {"weighting": WEIGHTINGS, "measure": MEASURES, "input_law": tuple(LAWS), "rule": RULES}
+MOST_RESAMPLED_LAWS = 20  # Each costs the closed forms again.
+
+
+class InputLawWarning(UserWarning):
+    """The sample contradicts the law that was asked for, under which the indices are computed."""
+
+
+class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
     """A Fourier surrogate that learns which inputs matter, and gives its indices exactly.
 
     A round costs O(n K min(n, K)) for n rows and K frequencies. The loop is that of "Weighting
@@ -50,8 +62,10 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         The (low, high) of uniform inputs. By default the data's range, less far outliers.
         Inputs are clipped a quarter of that range beyond its ends.
     random_state : int, RandomState or None, default=None
+        Seeds the frequencies, the held-out rows and the bootstrap.
     input_law : {"uniform", "gaussian"}, default="uniform"
-        The law of the indices. Gaussian inputs have the data's means and deviations.
+        The law of the indices. Gaussian inputs have the data's means and deviations. Without
+        `bounds`, a sample that is clearly not uniform gives its own marginals instead.
     rule : {"root", "plain", "printed"}, default="root"
         Weights follow the measure's square root with a floor, the measure itself, or one minus
         the measure, as the slides print it.
@@ -87,20 +101,6 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
     'x3'
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_frequencies": [Interval(Integral, 1, None, closed="left")],
-        "n_rounds": [Interval(Integral, 0, None, closed="left")],
-        "weighting": [StrOptions(set(WEIGHTINGS))],
-        "measure": [StrOptions(set(MEASURES))],
-        "bounds": ["array-like", None],
-        "random_state": ["random_state"],
-        "input_law": [StrOptions(set(LAWS))],
-        "rule": [StrOptions(set(RULES))],
-        "targeted_share": [Interval(Real, 0, 1, closed="left")],
-        "verbose": ["verbose"],
-        "distributions": "no_validation",
-    }
-
     def __init__(
         self,
         n_frequencies: int = 400,
@@ -131,19 +131,16 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to inputs X, shape (n_samples, n_features), and the numeric target y."""
-        self._validate_params()
+        self._check_settings()
         numbers = None if y is None else numeric_target(y, any_scale=True)
         inputs, target = validate_data(self, X, numbers, dtype=np.float64, ensure_min_samples=2)
-        # A copy of a row, target and all, would vouch for it whenever it is left out. Where the
-        # target has few values, equal rows arise by chance, and stay.
-        first = np.unique(units_of(np.column_stack([inputs, target])), return_index=True)[1]
-        if len(np.unique(target)) > len(first) / 2 and len(first) > 1:
+        # A copy of a row, target and all, would vouch for it whenever it is left out.
+        if len(first := originals(inputs, target, np.inf)) > 1:
             inputs, target = inputs[first], target[first]
         needed = surrogate_bytes(len(inputs), inputs.shape[1], self.n_frequencies, self.n_rounds)
         require_memory(needed, lower="n_frequencies")
-        self._read_distributions(inputs)
-        self._inputs = self._map(inputs)
-        self._seed = check_random_state(self.random_state).randint(2**31 - 1)
+        doubts = self._read_law(inputs)
+        self._seed = seed_of(self.random_state)
         target = self._standardise(target)
 
         recipe = Recipe(
@@ -166,6 +163,8 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         self.round_errors_ = np.sqrt(self._surrogate.errors)
         self.best_round_ = self._surrogate.best
         self.relative_error_ = float(self.round_errors_[self.best_round_])
+        pair = designs.dependent_inputs(self._sample, np.eye(self.n_features_in_))
+        self._note_doubts(None if pair is None else self._names[list(pair)], doubts)
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
@@ -185,15 +184,122 @@ class SensitivityRFERegressor(SensitivityMixin, RegressorMixin, BaseEstimator):
         scale = 2.0**self._surrogate.expansion.octave
         return WeightedANOVAKernel(weights, scale, self._weighting, self._map)
 
-    def _read_distributions(self, inputs: Matrix) -> None:
-        self._law, self._law_name = LAWS[self.input_law], self.input_law
+    @one_blas_thread()
+    def sensitivity(self, *, n_resamples: int = 0, confidence: float = 0.95) -> pd.DataFrame:
+        """The surrogate's indices, in closed form, for independent inputs.
+
+        Parameters
+        ----------
+        n_resamples : int, default=0
+            If positive, add intervals as columns such as ``total_low`` and ``total_high``. They
+            are a wild bootstrap, widened by the share of the variance that the fit misses.
+        confidence : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            A row an input. ``first_order``, ``total`` and ``shapley`` are shares of the
+            surrogate's variance; ``derivative`` is the mean squared slope, scaled so that it
+            bounds ``total`` from above. Under `distributions` or the sample's it is scaled by the
+            input's variance, and is no bound. A constant column or surrogate has zeros.
+
+        Warns
+        -----
+        PoorSurrogateWarning, DependentInputsWarning, InputLawWarning, DesignWarning
+            At the first analysis of a fit.
+        """
+        check_count("n_resamples", n_resamples, 0)
+        report.check_level(confidence, "confidence")
+        self._warn_of_doubts()
+        expansion, rng = self._surrogate.expansion, np.random.default_rng([self._seed, 1])
+        coefficients = expansion.fit.coefficients[None]
+        if n_resamples:
+            refits = expansion.resampled(self._inputs, n_resamples, rng)
+            coefficients = np.vstack([coefficients, refits])
+        # The estimate comes first. Where the law is the sample's, it is resampled too.
+        n_laws = min(n_resamples, MOST_RESAMPLED_LAWS)
+        if n_laws and any(marginal.estimated for marginal in self._marginals):
+            laws = [self._law(), *(self._law(rng) for _ in range(n_laws))]
+            parts = [coefficients[:1], *np.array_split(coefficients[1:], n_laws)]
+        else:
+            laws, parts = [self._law()], [coefficients]
+        found = [sobol_indices(expansion.frequencies, *p) for p in zip(parts, laws, strict=True)]
+        columns = {name: np.vstack([getattr(own, name) for own in found]) for name in COLUMNS}
+        table = report.index_table(columns, self._map.varying, self.relative_error_, confidence)
+        return table.reindex(range(self.n_features_in_), fill_value=0.0).set_axis(self._names)
+
+    @one_blas_thread()
+    def interactions(self, *, max_inputs: int = 100) -> pd.DataFrame:
+        """The second-order Sobol' indices.
+
+        Parameters
+        ----------
+        max_inputs : int, default=100
+            Only so many inputs, those with the most interaction, are paired.
+
+        Returns
+        -------
+        DataFrame
+            A row a pair, the largest first, with ``first``, ``second`` and ``second_order``.
+        """
+        check_count("max_inputs", max_inputs, 2)
+        self._warn_of_doubts()
+        expansion = self._surrogate.expansion
+        terms = (expansion.frequencies, expansion.fit.coefficients, self._law())
+        indices = sobol_indices(*terms, shapley=False)
+        among = report.most_interacting(indices.first_order, indices.total, max_inputs)
+        pairs = pair_variances(*terms, among=among)[np.triu_indices(len(among), 1)]
+        shares = pairs[None] / (indices.variance or np.inf)
+        return report.pair_table(self._names[self._map.varying[among]], shares, 0, 0)
+
+    def plot_sensitivity(
+        self, *, max_inputs: int = 15, n_resamples: int = 0, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw bars of `sensitivity`'s `max_inputs` leading rows on `ax`, with any intervals."""
+        check_count("max_inputs", max_inputs)
+        shown = self.sensitivity(n_resamples=n_resamples).nlargest(max_inputs, "total")
+        return report.plot_indices(shown, ax)
+
+    def _check_settings(self) -> None:
+        check_count("n_frequencies", self.n_frequencies)
+        check_count("n_rounds", self.n_rounds, 0)
+        limits = {"min_val": 0, "max_val": 1, "include_boundaries": "left"}
+        check_scalar(self.targeted_share, "targeted_share", Real, **limits)
+        for name, choices in CHOICES.items():
+            check_choice(name, getattr(self, name), choices)
+
+    def _read_law(self, inputs: Matrix) -> list[Warning]:
+        """Set the map and the marginals, which `input_law` needs none of; return any doubts."""
+        self._names, named = reading.input_names(self, self.distributions)
         self._map = fit_input_map(inputs, law=self.input_law, bounds=self.bounds)
-        self._labels, named = input_names(self, self.distributions)
-        marginals = None
-        if self.distributions is not None:
-            marginals = read_marginals(self.distributions, inputs, self._labels, named=named)
-            self._map, self._law = map_marginals(self._map, marginals)
-        self._blind_spot = blind_spot(inputs, self._labels, marginals)
+        self._sample, self._common_law = designs.unrelated(inputs), LAWS[self.input_law]
+        mapped, uniform = self._map(self._sample), self.input_law == "uniform"
+        odd = designs.far_from_uniform((mapped + 1) / 2 if uniform else ndtr(mapped))
+        self._marginals: list[Marginal] = []
+        doubts: list[Warning] = []
+        if self.distributions is not None or (len(odd) and uniform and self.bounds is None):
+            given = reading.in_column_order(self.distributions, list(self._names), named=named)
+            self._marginals = reading.read_marginals(given, self._names, inputs)
+            self._map = widened(self._map, self._marginals)
+        elif len(odd):
+            text = (
+                f"The indices are for {self.input_law} inputs, but the sample of "
+                f"{list(self._names[self._map.varying[odd[:6]]])} is clearly not {self.input_law}. "
+                "Unless that is by design, give distributions."
+            )
+            doubts.append(InputLawWarning(text))
+        if hidden := designs.blind_spot(inputs, self._names, self._marginals):
+            doubts.append(report.DesignWarning(hidden))
+        self._inputs = self._map(inputs)
+        return doubts
+
+    def _law(self, rng: np.random.Generator | None = None) -> Any:
+        """The law of the mapped inputs; with `rng`, a bootstrap of what the sample gave of it."""
+        marginals = [
+            Marginal.of_sample(rng.choice(x, len(x))) if rng and own.estimated else own
+            for own, x in zip(self._marginals, self._sample.T, strict=False)
+        ]
+        return mapped_law(self._map, marginals) if marginals else self._common_law
 
     @one_blas_thread()
     def _evaluate(self, expansion: Expansion, inputs: Matrix) -> Vector:

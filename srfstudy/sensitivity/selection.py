@@ -7,9 +7,9 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import N_FOLDS
-from srfstudy.sensitivity.designs import families
+from srfstudy._numerics.ridge import BATCH_ROWS, RIDGES, RidgeFit
+from srfstudy._uncertainty.designs import families
 from srfstudy.sensitivity.expansion import Expansion, ridge_path
-from srfstudy.sensitivity.leave_one_out import BATCH_ROWS, RIDGES, RidgeFit
 from srfstudy.sensitivity.weighting_rounds import Recipe, Round, weighting_rounds
 
 HELD_OUT_SHARE = 0.15
@@ -17,7 +17,7 @@ MAX_LEARNING_ROWS = 12_000  # Beyond it only the last solve grows with the rows.
 
 
 @dataclass(frozen=True)
-class Surrogate:
+class Selection:
     """The rounds, their mean squared errors on unseen rows, and the best one refitted."""
 
     rounds: list[Round]
@@ -28,13 +28,9 @@ class Surrogate:
 
 def held_out_rows(X: Matrix, rng: np.random.Generator) -> Vector:
     """A mask of the rows that judge the rounds. A family of related rows stays together."""
-    fingerprints = (X * rng.standard_normal(X.shape[1])).sum(axis=1)
-    family = families(X)
-    if family.max() < min(N_FOLDS, len(X) // N_FOLDS):  # A few levels, which new rows will repeat.
+    group = families(X)
+    if group.max() < min(N_FOLDS, len(X) // N_FOLDS):  # A few levels, which new rows will repeat.
         group = np.arange(len(X))
-    else:  # Numbered in the order of their first rows' fingerprints, on which seeded fits depend.
-        first = np.unique(family, return_index=True)[1]
-        group = fingerprints[first].argsort().argsort()[family]
     n_groups = group.max() + 1
     n_held = min(max(1, round(HELD_OUT_SHARE * n_groups)), n_groups - 2)
     return rng.permutation(n_groups)[group] < n_held
@@ -48,7 +44,7 @@ def fit_surrogate(
     n_rounds: int,
     rng: np.random.Generator,
     advance: Callable[[], object] = lambda: None,
-) -> Surrogate:
+) -> Selection:
     """Fit round 0 and `n_rounds` more; `advance` is called after each, and after the refit.
 
     A later round's frequencies have seen y, which makes its leave-one-out error too low. So
@@ -73,15 +69,15 @@ def fit_surrogate(
     if len(X) > len(learning):
         expansion = replace(expansion, fit=ridge_path(X, expansion.frequencies).best_fit(y))
     advance()
-    return Surrogate(rounds, np.array(errors), best, expansion)
+    return Selection(rounds, np.array(errors), best, expansion)
 
 
-def constant_surrogate(X: Matrix, y: Vector, recipe: Recipe, n_rounds: int) -> Surrogate:
+def constant_surrogate(X: Matrix, y: Vector, recipe: Recipe, n_rounds: int) -> Selection:
     """The mean of y in the form of a surrogate, for when y or all of X is constant."""
     fit = RidgeFit(np.zeros(2 * recipe.n_frequencies), y.mean(), 1.0, y - y.mean())
     expansion = Expansion(np.zeros((recipe.n_frequencies, X.shape[1])), 0, fit)
     rounds = [Round(expansion, np.ones(X.shape[1]), {})] * (n_rounds + 1)
-    return Surrogate(rounds, np.full(n_rounds + 1, fit.error), 0, expansion)
+    return Selection(rounds, np.full(n_rounds + 1, fit.error), 0, expansion)
 
 
 def surrogate_bytes(n_rows: int, n_inputs: int, n_frequencies: int, n_rounds: int) -> float:

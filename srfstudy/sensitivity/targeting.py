@@ -6,10 +6,9 @@ that the surrogate gives it plus the variance that it explains in the surrogate'
 """
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
-from scipy.stats import rankdata
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._uncertainty.designs import rank_polynomials
 
 SINGLE_DEGREE, PAIR_DEGREE = 6, 2
 FREQUENCIES_PER_GROUP = 12
@@ -17,14 +16,6 @@ MAX_PAIRED_INPUTS = 100
 BAND = (0.3, 2.7)  # The sizes of a single input's frequencies, where weighted ones have length 1.
 
 Groups = dict[tuple[int, ...], float]
-
-
-def rank_polynomials(X: Matrix, degree: int) -> Matrix:
-    """Orthonormal polynomials of each column's ranks, shape (degree, n_rows, n_inputs)."""
-    uniform = (2 * rankdata(X, axis=0) - 1) / len(X) - 1
-    values = np.moveaxis(legvander(uniform, degree), -1, 0)[1:]
-    values = values - values.mean(axis=1, keepdims=True)
-    return values / np.maximum(values.std(axis=1, keepdims=True), 1e-6)
 
 
 def _threshold(n_tests: int) -> float:

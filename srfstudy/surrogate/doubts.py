@@ -5,7 +5,9 @@ from scipy.stats import hypergeom
 from sklearn.tree import DecisionTreeClassifier
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.sensitivity.distributions import Marginal
+from srfstudy._uncertainty.designs import blind_spot
+from srfstudy._uncertainty.law import JointLaw, Marginal
+from srfstudy._uncertainty.report import DesignWarning
 
 CHANCE = 1e-3  # How rarely a sample of the stated distributions may set off a warning.
 
@@ -15,11 +17,40 @@ class SampleDistributionWarning(UserWarning):
 
 
 class FailedRunsWarning(UserWarning):
-    """Some runs have no finite output, and were left out."""
+    """Some runs have no finite output."""
 
 
 class ExtrapolationWarning(UserWarning):
     """A result rests on the surrogate where there are no runs to check it."""
+
+
+def of_runs(X: Matrix, Y: Matrix, marginals: list[Marginal], names: Vector) -> list[Warning]:
+    """The warnings that `fit` gives."""
+    failed, found = np.isnan(Y).any(axis=1), list[Warning]()
+    notes = [describe_failures(X, failed, names)] if failed.any() else []
+    if n_infinite := np.isinf(Y[~failed]).any(axis=1).sum():
+        notes.append(
+            f"{n_infinite} of {len(X)} runs have an infinite output. They count in probabilities "
+            "and quantiles; indices and moments describe the finite outputs."
+        )
+    if notes:
+        found.append(FailedRunsWarning(" ".join(notes)))
+    if beyond := unexplored(X, marginals, names):
+        found.append(ExtrapolationWarning(beyond))
+    if hidden := blind_spot(X[~failed], names, marginals):
+        found.append(DesignWarning(hidden))
+    return found
+
+
+def of_law(law: JointLaw, names: Vector) -> list[Warning]:
+    """The warning, if it is due, that the law is the sample's."""
+    estimated = list(names[[marginal.estimated for marginal in law.marginals]])
+    which = "any input" if len(estimated) == len(names) else estimated
+    text = (
+        f"No distribution was given for {which}, so the results are for the law in the sample. "
+        "Give distributions if the runs are a design."
+    )
+    return [SampleDistributionWarning(text)] if estimated else []
 
 
 def describe_failures(X: Matrix, failed: Vector, names: Vector) -> str:
@@ -48,7 +79,7 @@ def describe_failures(X: Matrix, failed: Vector, names: Vector) -> str:
             regions[found:] = [(" and ".join(conditions), inside.sum(), len(inside))]
 
     visit(0, [])
-    counted = f"{failed.sum()} of {len(X)} runs failed (no finite output) and were left out."
+    counted = f"{failed.sum()} of {len(X)} runs failed (their output is NaN) and were left out."
     if not regions:
         return f"{counted} They gather in no clear region of the inputs."
     where = "; ".join(f"{box} ({count} of the {size} runs there)" for box, count, size in regions)
@@ -63,6 +94,8 @@ def unexplored(X: Matrix, marginals: list[Marginal], names: Vector) -> str | Non
         nodes, weights = marginal.quadrature()
         slack = 0.01 * np.ptp(column) + 1e-6 * np.abs(column).max()
         beyond = weights[(nodes < column.min() - slack) | (nodes > column.max() + slack)].sum()
+        if unseen := [v for code, v in enumerate(marginal.labels) if code not in column]:
+            return f"No run has the label {unseen[0]!r} of {name!r}, so its output is a guess."
         if beyond > allowed:
             return (
                 f"The runs take {name!r} from {column.min():g} to {column.max():g}, and "

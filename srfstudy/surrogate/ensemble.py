@@ -1,141 +1,147 @@
-"""Combine kriging, adaptive SRF and weighted features by cross-validation."""
+"""One output's model: a kriging for each fold, calibrated on the runs that its search left out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.stats import t as student
 
-from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy._numerics.folds import N_FOLDS, assign_folds, units_of
-from srfstudy.adaptive import AdaptiveSRFRegressor
-from srfstudy.sensitivity import SensitivityRFERegressor
-from srfstudy.surrogate.kriging import Kriging
-from srfstudy.surrogate.warps import InputScores
+from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy.surrogate.kriging import Kriging, learn
+from srfstudy.surrogate.likelihood import Likelihood
 
-KRIGING = {"smooth kriging": False, "rough kriging": True}
-CHALLENGERS: dict[str, Callable[[int, int], Any]] = {  # From the number of inputs and a seed.
-    "adaptive SRF": lambda d, seed: AdaptiveSRFRegressor(random_state=seed, without=("limits",)),
-    "weighted features": lambda d, seed: SensitivityRFERegressor(
-        min(max(10 * d, 100), 400), random_state=seed
-    ),
-}
-ENOUGH_HELD_OUT = 200  # Once so many families of runs have been held out, no more folds are.
-# A challenger's fit costs several of kriging's. It is not tried where kriging's error is too small
-# to move an index, or where a fold is too small to rank them.
-NEGLIGIBLE_ERROR, FEWEST_UNITS = 1e-3, 30
-HOPELESS = 0.5  # Kriging that is so far behind in log density a run is not cross-validated.
-LEAST_WEIGHT = 0.15  # Below it a member slows every prediction, and gains next to nothing.
+BATCH_ROWS = 512  # Their covariances with the runs stay in the cache.
+
+
+def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
+    """A function of the inputs' scores, a batch of rows at a time."""
+    return np.concatenate([f(scores[:, rows]) for rows in chunks(scores.shape[1], BATCH_ROWS)])
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The fitted members and their weights.
+    """Members that learnt their hyperparameters on different runs, and are conditioned on all.
 
-    The `guide` says how the error varies from place to place. `scores` are the sizes of held-out
-    residuals in units of its spread, and `error` is the root mean square at new points.
+    `residuals` are the held-out latent errors, each over its predicted deviation, and `ends` the
+    range of the runs' outputs. Methods take the inputs' scores, shape (n_inputs, n_rows).
     """
 
-    members: dict[str, Any]
-    weights: dict[str, float]
-    guide: Kriging
-    scores: Vector
-    error: float
+    members: list[Kriging]
+    residuals: Vector
+    ends: Vector
 
-    def predict(self, X: Matrix) -> Vector:
-        """The weighted mean of the members."""
-        parts = (self.weights[name] * member.predict(X) for name, member in self.members.items())
-        return sum(parts, np.zeros(len(X)))
+    @property
+    def scale(self) -> float:
+        """By how much the members understate their error."""
+        return float(np.sqrt(np.mean(self.residuals**2))) + 1e-12
 
-    def interval(self, X: Matrix, coverage: float) -> Matrix:
-        """Lower and upper bounds, shape (n_rows, 2)."""
-        n = len(self.scores)
-        # The conformal quantile; beyond the largest score, Student's tail continues it.
+    def predict(self, scores: Matrix) -> Vector:
+        """The members' median. Beyond the runs' outputs it goes only as far as they roughly agree.
+
+        The inverse of a warp is nearly an exponential there, which magnifies a member's error.
+        """
+        values = np.array([m.output(in_batches(m.latent_mean, scores)) for m in self.members])
+        low, high = self.ends
+        lowest = low - 2 * np.maximum(low - values.max(axis=0), 0)
+        highest = high + 2 * np.maximum(values.min(axis=0) - high, 0)
+        return np.median(values, axis=0).clip(lowest, highest)
+
+    def reach(self, coverage: float) -> float:
+        """The conformal quantile of the residuals' sizes, continued by Student's tail."""
+        n = len(self.residuals)
         level = min(coverage, n / (n + 1))
-        reach = self.scores[min(int(np.ceil(level * (n + 1))), n) - 1]
-        reach *= student.ppf((1 + coverage) / 2, 4) / student.ppf((1 + level) / 2, 4)
-        return self.predict(X)[:, None] + np.outer(self.guide.spread(X), [-reach, reach])
+        size = np.sort(np.abs(self.residuals))[min(int(np.ceil(level * (n + 1))), n) - 1]
+        return size * student.ppf((1 + coverage) / 2, 4) / student.ppf((1 + level) / 2, 4)
+
+    def band(self, scores: Matrix, reach: float) -> Matrix:
+        """Bounds at `reach` deviations, (n_rows, 2). Three quarters of the members' lie inside."""
+
+        def of(member: Kriging, batch: Matrix) -> Matrix:
+            mean, variance, _ = member.posterior(batch)
+            steps = np.outer(np.sqrt(variance + member.noise), [-reach, reach])
+            return member.warp.inverse(mean[:, None] + steps)
+
+        bands = in_batches(lambda batch: np.dstack([of(m, batch) for m in self.members]), scores)
+        return np.c_[np.quantile(bands[:, 0], 0.25, axis=1), np.quantile(bands[:, 1], 0.75, axis=1)]
+
+    def tamed(self, values: Matrix, prediction: Vector) -> Matrix:
+        """`values`, within one range of the runs or the prediction, so that a variance is sane."""
+        (low, high), centre = self.ends, prediction[:, None]
+        room = high - low
+        return values.clip(np.minimum(centre, low) - room, np.maximum(centre, high) + room)
+
+    def draws(
+        self, anchors: Matrix, n_draws: int, rng: np.random.Generator, *, noisy: bool
+    ) -> Callable[[Matrix], Matrix]:
+        """Simulators that the runs allow, as one function with values (n_rows, n_draws).
+
+        Each comes from one member's posterior, with a scale as uncertain as the residuals leave
+        it. A `noisy` one gives single runs, whose noise has the residuals' shape.
+        """
+        squares = self.residuals**2 + 1e-24
+        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
+        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
+        normals = scales * rng.standard_normal((anchors.shape[1] + 1, n_draws))
+        shares = np.array_split(normals, len(self.members), axis=1)
+        paths = [m.draws(anchors, own) for m, own in zip(self.members, shares, strict=True)]
+        noises = self._resampled(2**16, rng)
+
+        def of(member: Kriging, latent: Matrix) -> Matrix:
+            if not noisy:
+                return member.output(latent)
+            return member.warp.inverse(
+                latent + member.noise**0.5 * rng.choice(noises, latent.shape)
+            )
+
+        def evaluate(batch: Matrix) -> Matrix:
+            return np.hstack([of(m, f(batch)) for m, f in zip(self.members, paths, strict=True)])
+
+        return lambda scores: in_batches(evaluate, scores)
+
+    def pooled_runs(self, scores: Matrix, rng: np.random.Generator) -> Vector:
+        """A run at each row, each by a draw of its own. The members take equal runs of rows."""
+
+        def of(member: Kriging, batch: Matrix) -> Vector:
+            mean, variance, _ = member.posterior(batch)
+            errors = np.sqrt(variance + member.noise) * self._resampled(len(mean), rng)
+            return member.warp.inverse(mean + errors)
+
+        parts = zip(self.members, np.array_split(scores, len(self.members), axis=1), strict=True)
+        values = np.concatenate([in_batches(partial(of, m), part) for m, part in parts])
+        return self.tamed(values[:, None], self.predict(scores))[:, 0]
+
+    def _resampled(self, size: int, rng: np.random.Generator) -> Vector:
+        """A smoothed bootstrap of the residuals, with Silverman's bandwidth."""
+        blur = len(self.residuals) ** -0.2
+        drawn = rng.choice(self.residuals - self.residuals.mean(), size)
+        return (drawn + rng.normal(0, blur * self.scale, size)) / np.hypot(1, blur)
+
+    def correlation(self, scores: Matrix) -> Matrix:
+        """How the errors of new runs at these points go together. Noise lowers the diagonal."""
+        total = np.zeros((scores.shape[1],) * 2)
+        for member in self.members:
+            deviations = np.sqrt(member.posterior(scores)[1] + member.noise)
+            total += member.covariance(scores) / np.outer(deviations, deviations)
+        return total / len(self.members)
 
 
 def fit_ensemble(
-    X: Matrix, y: Vector, units: Vector, levels: Vector, draws: Matrix, seed: int
+    scores: Matrix, y: Vector, folds: list[Vector], straight: Vector, spacing: Vector
 ) -> Ensemble:
-    """Fit to a standardised `y`.
-
-    `units` are held out whole, `levels` counts those of each gridded input, and `draws` come from
-    the inputs' distributions.
-    """
-    rng = np.random.default_rng(seed)
-    # A copy of a run, output and all, is no evidence that the output is free of noise.
-    rows = rng.permutation(np.unique(units_of(np.column_stack([X, y])), return_index=True)[1])
-    X, y, units = X[rows], y[rows], units[rows]
-    folds, n_units = assign_folds(X, y, rng, groups=units), units.max() + 1
-    n_folds = int(np.ceil((folds.max() + 1) * min(1, ENOUGH_HELD_OUT / n_units)))
-    masks = [folds == fold for fold in range(n_folds)]
-    # A grid's held-out points have runs in line on every side. Only a whole level has none.
-    for i in np.flatnonzero(levels >= 4)[:N_FOLDS]:
-        level = X[:, i] == np.unique(X[:, i])[levels[i] // 3]
-        masks += [level] if level.mean() < 0.5 else []
-
-    on_grid = bool((levels > 1).any())
-    krige = partial(Kriging, scores=InputScores.fit(X, draws), on_grid=on_grid)
-    fitted: dict[str, Any] = {name: krige(X, y, rough=r) for name, r in KRIGING.items()}
-    least = min(whole.cost for whole in fitted.values())
-    fitted = {name: whole for name, whole in fitted.items() if whole.cost <= least + HOPELESS}
-    residuals, spreads = {}, {}
-    for name, whole in fitted.items():
-        refits = [(krige(X[~m], y[~m], rough=whole.rough, like=whole), m) for m in masks]
-        residuals[name] = np.concatenate([y[m] - part.predict(X[m]) for part, m in refits])
-        spreads[name] = np.concatenate([part.spread(X[m]) for part, m in refits])
-    leader = min(residuals, key=lambda name: _rms(residuals[name]))
-    if _rms(residuals[leader]) > NEGLIGIBLE_ERROR and n_units >= FEWEST_UNITS:
-        for name, make in CHALLENGERS.items():
-            best = min(residuals.values(), key=_rms)
-            if (own := _race(partial(make, X.shape[1], seed), X, y, masks, best)) is not None:
-                residuals[name] = own
-
-    weights = dict.fromkeys([*KRIGING, *CHALLENGERS], 0.0) | _stack(residuals)
-    members = {
-        name: fitted.get(name) or CHALLENGERS[name](X.shape[1], seed).fit(X, y)
-        for name, weight in weights.items()
-        if weight
-    }
-    combined = np.sum([weights[name] * own for name, own in residuals.items()], axis=0)
-    sizes = np.sort(np.abs(combined) / spreads[leader])
-    # The spread's scale can be read two ways. Take the larger, within reason: one tiny spread can
-    # inflate the second. On a grid, small residuals are no reason to narrow the spread at all.
-    pooled = _rms(combined) / _rms(spreads[leader])
-    scale = max(pooled, min(_rms(sizes), 2 * pooled), float(on_grid))
-    # New points have more runs around them than held-out ones had, or on a grid far fewer.
-    error = scale * _rms(fitted[leader].spread(draws))
-    return Ensemble(members, weights, fitted[leader], sizes, error)
-
-
-def _race(
-    make: Callable[[], Any], X: Matrix, y: Vector, masks: list[Vector], rival: Vector
-) -> Vector | None:
-    """A challenger's held-out residuals, or None as soon as it is clearly behind `rival`'s."""
-    own = np.zeros(0)
-    for held in masks:
-        own = np.append(own, y[held] - make().fit(X[~held], y[~held]).predict(X[held]))
-        if not _rms(own) < (1 + 1.5 / np.sqrt(len(own))) * _rms(rival[: len(own)]):
-            return None
-    return own
-
-
-def _stack(residuals: dict[str, Vector]) -> dict[str, float]:
-    """The weights, none negative and with sum 1, whose combined residual is least."""
-    columns = np.column_stack(list(residuals.values()))
-    columns = columns / (np.linalg.norm(columns, axis=0).min() + 1e-12)
-    # Minimising |R v|^2 + (sum(v) - 1)^2 gives a multiple of them.
-    system = np.vstack([columns, np.ones(len(residuals))])
-    weights = nnls(system, np.append(np.zeros(len(columns)), 1))[0]
-    weights[weights < LEAST_WEIGHT * weights.sum()] = 0
-    return dict(zip(residuals, (weights / weights.sum()).tolist(), strict=True))
-
-
-def _rms(values: Vector) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    """Fit to a standardised `y`. `folds` are masks of rows; `Likelihood` describes the rest."""
+    ordered = np.sort(y)
+    # A pole of the warp could sit on the last run and gain without limit, the more so on a tie.
+    gaps = np.diff(ordered)[[0, -1]]
+    margins = np.where(gaps > 1e-12, np.maximum(gaps / 2, 1e-4), 1)
+    runs = Likelihood(scores, y, straight, spacing, ordered[[0, -1]], margins)
+    members, residuals = [], []
+    for held_out in folds:
+        chosen, h = learn(runs, held_out)
+        member, blind = Kriging(chosen, h), Kriging(chosen.on(~held_out), h)
+        mean, variance, _ = blind.posterior(scores[:, held_out])
+        # In the member's own variance, which has grown already if these runs were a surprise.
+        deviations = np.sqrt((variance + blind.noise) * member.variance / blind.variance)
+        members.append(member)
+        residuals.append((member.warp(y[held_out]) - mean) / deviations)
+    return Ensemble(members, np.concatenate(residuals), runs.ends)

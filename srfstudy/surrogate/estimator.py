@@ -1,82 +1,73 @@
 """A simulator's surrogate, with the analyses that are run on it."""
 
 import warnings
-from itertools import combinations
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state, check_scalar
+from scipy.special import ndtr
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from srfstudy._numerics.arguments import check_count, check_number, seed_of
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy._numerics.targets import level_and_unit, validate_regression
 from srfstudy._numerics.threads import one_blas_thread
-from srfstudy.sensitivity.designs import blind_spot, families, gridded
-from srfstudy.sensitivity.distributions import input_names, is_salib_problem, read_marginals
-from srfstudy.sensitivity.index_checks import dependent_inputs
-from srfstudy.sensitivity.report import (
-    DependentInputsWarning,
-    DesignWarning,
-    check_level,
-    plot_indices,
-    poor_surrogate,
-)
-from srfstudy.surrogate import doubts
-from srfstudy.surrogate.ensemble import fit_ensemble
-from srfstudy.surrogate.indices import KINDS, Shares, group_shares, interval, pair_shares
-from srfstudy.surrogate.inputs import JointDistribution, read_correlation, read_groups
-from srfstudy.surrogate.tails import tail_sample
+from srfstudy._uncertainty import designs, reading, report
+from srfstudy._uncertainty.law import JointLaw, sample_copula
+from srfstudy.surrogate import doubts, runs
+from srfstudy.surrogate.posterior import Posterior
+from srfstudy.surrogate.sampling import first_design
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ERROR_POINTS, SUMMARY_POINTS = 4096, 65_536
-MOST_INPUTS = 500
+MOST_INPUTS, MOST_SUGGESTED = 500, 1000
 LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
-class Surrogate(RegressorMixin, BaseEstimator):
-    """A fast stand-in for a simulator, with its sensitivity indices and output statistics.
+class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
+    """A fast stand-in for a simulator: its indices, its probabilities and the next runs to make.
+
+    Where there are several outputs, the analyses take ``output``: a column's name or position.
 
     Parameters
     ----------
     distributions : list, dict or SALib problem, optional
-        A frozen `scipy.stats` distribution, continuous or discrete, for each input: in the order
-        of the columns, or by their names. None, for all inputs or for one, stands for the
-        input's distribution in the sample.
+        Each input's distribution, in the order of the columns or by their names: a frozen
+        ``scipy.stats`` distribution, a list of equally likely labels, or a dict of probabilities
+        by label. None, for all inputs or for one, stands for the distribution in the sample.
     correlation : array-like of shape (n_features, n_features), optional
-        The correlation matrix of a Gaussian copula. By default the inputs are independent.
+        The correlation matrix of a Gaussian copula. By default the inputs with a distribution are
+        independent, and the others have any clear correlation that the sample shows.
     random_state : int, RandomState or None, default=None
+        Seeds the designs, the folds and the integration.
 
     Attributes
     ----------
     relative_error_ : float
         The estimated RMSE for a new run drawn from the distributions, any noise included, over
-        the output's standard deviation.
+        the output's standard deviation. Several outputs count by their variances.
+    output_errors_ : Series
+        The same for each output.
+    correlation_ : DataFrame
+        The copula's correlation matrix, as given or estimated.
     weights_ : dict
-        Each member's weight in the prediction.
+        The shares of the members that are ``"smooth kriging"`` and ``"rough kriging"``.
     n_failed_ : int
-        The runs that were left out because their output is missing or infinite.
+        The runs that were left out because an output is NaN.
 
     Examples
     --------
     >>> from scipy.stats import norm
-    >>> X = norm.rvs(size=(40, 2), random_state=0)
-    >>> model = Surrogate([norm(), norm()], random_state=0).fit(X, X[:, 0] + 2 * X[:, 1])
-    >>> model.sensitivity()["total"].round(2).tolist()
+    >>> model = Surrogate([norm(), norm()], random_state=0)
+    >>> X = model.suggest(20)
+    >>> model.fit(X, X[:, 0] + 2 * X[:, 1]).sensitivity()["total"].round(2).tolist()
     [0.2, 0.8]
     """
-
-    _joint: JointDistribution
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "distributions": "no_validation",
-        "correlation": "no_validation",
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
@@ -90,59 +81,88 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to the runs' inputs X, shape (n_runs, n_features), and their output y.
+        """Fit to a simulator's runs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_runs, n_features)
+            Numbers or labels, in at most 500 columns. Each label counts as a column.
+        y : array-like of shape (n_runs,) or (n_runs, n_outputs)
+            Up to 1,000 outputs. NaN marks a failed run. Infinity is beyond every threshold.
+
+        Returns
+        -------
+        self
 
         Warns
         -----
         FailedRunsWarning, DesignWarning, ExtrapolationWarning
         """
-        self._validate_params()
-        _require_numbers(X)
-        filled, failed = _without_failures(y)
-        inputs, output = validate_regression(self, X, filled, ensure_min_samples=3)
-        if inputs.shape[1] > MOST_INPUTS:
-            raise ValueError(f"X has {inputs.shape[1]} inputs; Surrogate takes {MOST_INPUTS}.")
-        self._read_distributions(inputs)
-        self._seed = check_random_state(self.random_state).randint(2**30)
-        runs, output = inputs[~failed], output[~failed]
-        self._level, self._unit = level_and_unit(output)
-        self._range = output.min(), output.max()
+        Y, self._outputs = runs.read_outputs(y)
+        inputs, law = self._read_inputs(X)
+        check_consistent_length(inputs, Y)
+        finite = np.isfinite(Y).all(axis=1)
+        if not finite.any():
+            raise ValueError("Every run failed: y contains only NaN or infinity.")
+        if (n_units := len(designs.unrelated(inputs[finite]))) < 3:
+            raise ValueError(f"Only {n_units} distinct runs succeeded; 3 are the least.")
+        self._posterior = Posterior(inputs, Y, law, seed_of(self.random_state))
 
-        units = families(runs)
-        self._n_units = units.max() + 1
-        if self._n_units < 3:
-            raise ValueError(f"Only {self._n_units} distinct runs succeeded; 3 are the least.")
-        new = self._joint.sample(ERROR_POINTS, self._seed)
-        standard = (output - self._level) / self._unit
-        levels = gridded(runs, self._joint.marginals)
-        self._ensemble = fit_ensemble(runs, standard, units, levels, new, self._seed)
-        self._joint = self._joint.ranked_for(self._ensemble.predict, self._seed)
-        self.weights_ = dict(self._ensemble.weights)
-        error = self._ensemble.error
-        self.relative_error_ = float(
-            error / (np.hypot(self._ensemble.predict(new).std(), error) or 1)
-        )
-        self.n_failed_ = int(failed.sum())
-        self._find_doubts(inputs, failed)
-        for doubt in self._fit_doubts:
+        emulator = self._posterior.emulator
+        each = [emulator.relative_error([j]) for j in range(Y.shape[1])]
+        self.output_errors_ = pd.Series(each, index=self._outputs, name="relative_error")
+        self.relative_error_ = emulator.relative_error(self._chosen(None))
+        self.correlation_ = pd.DataFrame(law.correlation, self._names, self._names)
+        rough = [member.rough for own in emulator.ensembles for member in own.members]
+        share = float(np.mean(rough or 0))
+        self.weights_ = {"smooth kriging": 1 - share, "rough kriging": share}
+        self.n_failed_ = int(np.isnan(Y).any(axis=1).sum())
+        self._note_doubts(self._dependent_pair(inputs, law), doubts.of_law(law, self._names))
+        for doubt in doubts.of_runs(inputs, Y, law.marginals, self._names):
             warnings.warn(doubt, stacklevel=3)
         return self
 
     @one_blas_thread()
-    def predict(self, X: ArrayLike) -> Vector:
-        """The predicted output, shape (n_samples,)."""
+    def predict(self, X: ArrayLike) -> Matrix:
+        """Predict the outputs of new runs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Infinite where runs like these were.
+        """
         inputs = self._checked(X)
-        return self._level + self._unit * self._ensemble.predict(inputs)
+        values = self._posterior.predict(inputs)
+        return values[:, 0] if len(self._outputs) == 1 else values
 
     @one_blas_thread()
-    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Matrix:
-        """Bounds that hold a new run's output with probability `coverage`; (n_samples, 2)."""
-        inputs = self._checked(X)
-        check_level(coverage, "coverage")
-        return self._level + self._unit * self._ensemble.interval(inputs, coverage)
+    def predict_interval(
+        self, X: ArrayLike, coverage: float = 0.9, *, output: Any = None
+    ) -> Matrix:
+        """Bounds on the outputs of new runs, noise included.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        coverage : float, default=0.9
+        output : name or position, optional
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2), or (n_samples, n_outputs, 2) for several outputs
+        """
+        inputs, chosen = self._checked(X), self._chosen(output)
+        bounds = self._posterior.interval(inputs, chosen, report.check_level(coverage, "coverage"))
+        return bounds[:, 0] if len(chosen) == 1 else bounds
 
     @one_blas_thread()
-    def sensitivity(self, groups: Any = None, *, confidence: float = 0.95) -> pd.DataFrame:
+    def sensitivity(
+        self, groups: Any = None, *, confidence: float = 0.95, output: Any = None
+    ) -> pd.DataFrame:
         """Each input's, or each group's, share of the output's variance.
 
         Parameters
@@ -152,212 +172,251 @@ class Surrogate(RegressorMixin, BaseEstimator):
             group's label for each input. An input in no group stands alone. By default a SALib
             problem's groups, if it has any.
         confidence : float, default=0.95
+        output : name or position, optional
+            By default all outputs, each weighed by its variance. Calls after the first are free.
 
         Returns
         -------
         DataFrame
             The columns ``first_order``, ``total`` and ``shapley``, each also with ``_low`` and
-            ``_high``. The intervals allow for the surrogate's error, for that of integration, and
-            for distributions that are the sample's. With `correlation`, read ``shapley``: an
-            input's first-order index includes what it tells of the others, and its total index
-            leaves out what they tell of it.
-
-        Warns
-        -----
-        PoorSurrogateWarning, DependentInputsWarning, SampleDistributionWarning
-            And again those of `fit`.
+            ``_high``. For correlated inputs read ``shapley``: an input's first-order index includes
+            what it tells of the others, and its total index leaves out what they tell of it.
         """
-        check_level(confidence, "confidence")
+        report.check_level(confidence, "confidence")
+        chosen = self._chosen(output)
+        masks = reading.read_groups(self._groups if groups is None else groups, self._names)
         self._warn_of_doubts()
-        masks = read_groups(self._groups if groups is None else groups, self._names)
-        shares = self._shares(np.array(list(masks.values())))
-        first, total, shapley = np.clip(shares.value, 0, 1).reshape(len(KINDS), -1)
-        if self._joint.independent:  # Only the error of integration can disturb their order.
-            first, total = np.minimum(first, shapley), np.maximum(total, shapley)
-        index = np.concatenate([first, total, shapley])
-        low, high = (end.reshape(3, -1) for end in self._interval(index, shares, confidence))
-        columns = dict(zip(KINDS, (first, total, shapley), strict=True))
-        for kind, lows, highs in zip(KINDS, low, high, strict=True):
-            columns |= {f"{kind}_low": lows, f"{kind}_high": highs}
-        return pd.DataFrame(columns, index=list(masks))
+        shares = self._posterior.group_shares(np.array(list(masks.values())), chosen)
+        error = self._posterior.emulator.relative_error(chosen)
+        kinds = dict(zip(report.KINDS, shares, strict=True))
+        return report.index_table(kinds, list(masks), error, confidence)
 
     @one_blas_thread()
-    def interactions(self, *, max_inputs: int = 12, confidence: float = 0.95) -> pd.DataFrame:
-        """The second-order Sobol' indices: a row a pair of inputs, the largest first.
+    def interactions(
+        self, *, max_inputs: int = 12, confidence: float = 0.95, output: Any = None
+    ) -> pd.DataFrame:
+        """The second-order Sobol' indices, which are defined for independent inputs only.
 
-        The columns are ``first``, ``second`` and ``second_order``, the last also with ``_low``
-        and ``_high``. Only the `max_inputs` inputs with the most interaction are paired. These
-        indices are defined for independent inputs only.
+        Parameters
+        ----------
+        max_inputs : int, default=12
+            Only so many inputs, those with the most interaction, are paired.
+        confidence : float, default=0.95
+        output : name or position, optional
+
+        Returns
+        -------
+        DataFrame
+            A row a pair, the largest first. The columns are ``first``, ``second`` and
+            ``second_order``, the last also with ``_low`` and ``_high``.
         """
-        check_scalar(max_inputs, "max_inputs", Integral, min_val=2)
-        check_level(confidence, "confidence")
+        check_count("max_inputs", max_inputs, 2)
+        report.check_level(confidence, "confidence")
+        chosen, posterior = self._chosen(output), self._posterior
+        if linked := list(self._names[posterior.law.linked]):
+            text = f"Pair interactions are defined for independent inputs, and {linked} are not."
+            if self.correlation is not None:
+                raise ValueError(f"{text} Use sensitivity(), or fit without correlation.")
+            self._doubts.append(report.DependentInputsWarning(f"{text} These take them to be."))
         self._warn_of_doubts()
-        if not self._joint.independent:
-            raise ValueError(
-                "Pair interactions are defined for independent inputs, and correlation is given. "
-                "Use sensitivity(), or fit without correlation."
-            )
-        singles = self._shares(np.eye(self.n_features_in_, dtype=bool))
-        first, total, _ = singles.value.reshape(len(KINDS), -1)
-        among = np.sort(np.argsort(first - total)[:max_inputs])
-        table = pd.DataFrame(combinations(self._names[among], 2), columns=["first", "second"])
-        index = low = high = np.zeros(0)
-        if len(table):
-            variance = singles.variance.mean()
-            shares = pair_shares(self._ensemble.predict, self._joint, among, self._seed, variance)
-            index = np.clip(shares.value, 0, 1)
-            low, high = self._interval(index, shares, confidence)
-        table = table.assign(second_order=index, second_order_low=low, second_order_high=high)
-        return table.sort_values("second_order", ascending=False, kind="stable", ignore_index=True)
+        singles = np.eye(self.n_features_in_, dtype=bool)
+        among = np.arange(len(singles))
+        if len(among) > max_inputs:
+            first, total, _ = posterior.group_shares(singles, chosen)[:, 0]
+            among = report.most_interacting(first, total, max_inputs)
+        shares = posterior.pair_shares(singles[among], chosen)
+        error = posterior.emulator.relative_error(chosen)
+        return report.pair_table(self._names[among], shares, error, confidence)
 
     def plot_sensitivity(
-        self, groups: Any = None, *, max_inputs: int = 15, ax: "Axes | None" = None
+        self,
+        groups: Any = None,
+        *,
+        max_inputs: int = 15,
+        ax: "Axes | None" = None,
+        output: Any = None,
     ) -> "Axes":
-        """Draw bars of the leading inputs' or groups' indices, with 95% intervals."""
-        check_scalar(max_inputs, "max_inputs", Integral, min_val=1)
-        return plot_indices(self.sensitivity(groups).nlargest(max_inputs, "shapley"), ax)
+        """Draw bars of `sensitivity`'s `max_inputs` leading rows on `ax`, with 95% intervals."""
+        check_count("max_inputs", max_inputs)
+        table = self.sensitivity(groups, output=output)
+        return report.plot_indices(table.nlargest(max_inputs, "shapley"), ax)
 
     @one_blas_thread()
-    def output_summary(self, levels: ArrayLike = LEVELS) -> pd.Series:
-        """The output's moments and quantiles under the inputs' distributions.
+    def output_summary(
+        self, levels: ArrayLike = LEVELS, *, output: Any = None
+    ) -> pd.Series | pd.DataFrame:
+        """The moments and quantiles of a new run, with its noise and the surrogate's doubt.
 
-        The entries are ``mean``, ``std``, ``variance``, ``skewness``, ``kurtosis`` (0 for a normal
-        output) and one for each of `levels`, such as ``95%``. They are the surrogate's, and so
-        leave out any noise in the runs.
+        Parameters
+        ----------
+        levels : array-like of probabilities
+        output : name or position, optional
+
+        Returns
+        -------
+        Series, or a DataFrame with a column for each of several outputs
+            ``mean``, ``std``, ``variance``, ``skewness`` and ``kurtosis`` (0 for a normal output),
+            which are those of the finite outputs; and one entry a level, such as ``95%``.
         """
-        probabilities = [check_level(level, "levels") for level in np.ravel(levels)]
+        probabilities = [report.check_level(level, "levels") for level in np.ravel(levels)]
+        chosen = self._chosen(output)
         self._warn_of_doubts()
-        values = pd.Series(self._ensemble.predict(self._joint.sample(SUMMARY_POINTS, self._seed)))
-        deviation = self._unit * values.std()
-        summary = {"mean": self._level + self._unit * values.mean(), "std": deviation}
-        summary |= {"variance": deviation**2, "skewness": values.skew(), "kurtosis": values.kurt()}
-        for level in probabilities:
-            summary[f"{100 * level:g}%"] = self._level + self._unit * values.quantile(level)
-        return pd.Series(summary, name="output")
+        table = self._posterior.summary(chosen, probabilities)
+        if len(chosen) == 1:
+            return table[0].rename("output")
+        return table.set_axis(self._outputs, axis=1)
 
     @one_blas_thread()
-    def exceedance(self, threshold: float) -> float:
-        """The probability that the output is above `threshold`.
+    def exceedance(self, threshold: float, *, output: Any = None) -> float:
+        """The probability that a new run's output is above `threshold`.
 
-        The rarer side is integrated by importance sampling, so ``1 - exceedance(threshold)`` is as
-        precise for a lower tail.
+        Parameters
+        ----------
+        threshold : float
+        output : name or position, optional
 
-        Warns
-        -----
-        ExtrapolationWarning
-            If no run reached the threshold, or the surrogate's error could double the result.
+        Returns
+        -------
+        float
+            The mean over the simulators that the runs allow, noise included. The rarer side is
+            integrated, so ``1 - exceedance(threshold)`` is as precise for a lower tail.
         """
-        if not isinstance(threshold, Real) or np.isnan(threshold):
-            raise ValueError(f"threshold must be a number; got {threshold!r}.")
+        chosen = self._event(threshold, output)
         self._warn_of_doubts()
-        predict, cut = self._ensemble.predict, (threshold - self._level) / self._unit
-        side = -1 if np.mean(predict(self._joint.sample(256, self._seed)) > cut) > 0.5 else 1
-        values, weights = tail_sample(
-            lambda X: side * predict(X), self._joint, side * cut, self._seed
-        )
-        rare = min(weights[values > cut if side > 0 else -values <= cut].sum(), 1.0)
-        least, most = (
-            weights[values > side * cut + shift * self._ensemble.error].sum() for shift in (1, -1)
-        )
-        if not self._range[0] <= threshold < self._range[1]:
-            warnings.warn(
-                f"The threshold {threshold:g} lies beyond the runs, whose outputs go from "
-                f"{self._range[0]:g} to {self._range[1]:g}, so the probability is extrapolated. "
-                "Confirm it with runs near the threshold.",
-                doubts.ExtrapolationWarning,
-                stacklevel=3,
-            )
-        elif most > 4 * least:
-            warnings.warn(
-                f"The runs hardly support the threshold {threshold:g}: a shift by the surrogate's "
-                f"error moves the tail's probability from {least:.2g} to {most:.2g}.",
-                doubts.ExtrapolationWarning,
-                stacklevel=3,
-            )
-        return float(rare if side > 0 else 1 - rare)
+        return self._posterior.exceedance(threshold, chosen)[0]
 
-    def _read_distributions(self, inputs: Matrix) -> None:
-        self._names, named = input_names(self, self.distributions)
-        marginals = read_marginals(self.distributions, inputs, self._names, named=named)
-        self._joint = JointDistribution(marginals, read_correlation(self.correlation, self._names))
-        self._groups: dict[str, list[str]] = {}
-        problem = self.distributions if is_salib_problem(self.distributions) else {}
-        if problem.get("groups") is not None:
-            members = np.array(problem.get("names", self._names), dtype=object)
-            for label, mask in read_groups(problem["groups"], members).items():
-                self._groups[label] = list(members[mask])
+    @one_blas_thread()
+    def exceedance_interval(
+        self, threshold: float, confidence: float = 0.95, *, output: Any = None
+    ) -> tuple[float, float]:
+        """Bounds on `exceedance`, which more runs from `suggest` narrow.
 
-    def _find_doubts(self, inputs: Matrix, failed: Vector) -> None:
-        """Keep the warnings that `fit` gives, and the further ones that every analysis gives."""
-        runs, names, marginals = inputs[~failed], self._names, self._joint.marginals
-        self._fit_doubts: list[Warning] = []
-        if failed.any():
-            text = doubts.describe_failures(inputs, failed, names)
-            self._fit_doubts.append(doubts.FailedRunsWarning(text))
-        elif beyond := doubts.unexplored(runs, marginals, names):
-            self._fit_doubts.append(doubts.ExtrapolationWarning(beyond))
-        if hidden := blind_spot(runs, names, marginals):
-            self._fit_doubts.append(DesignWarning(hidden))
+        Parameters
+        ----------
+        threshold : float
+        confidence : float, default=0.95
+        output : name or position, optional
 
-        self._doubts = list(self._fit_doubts)
-        if poor := poor_surrogate(self.relative_error_):
-            self._doubts.append(poor)
-        if estimated := [name for name, m in zip(names, marginals, strict=True) if m.estimated]:
-            which = "any input" if len(estimated) == len(names) else estimated
-            text = (
-                f"No distribution was given for {which}, so the results are for each input's "
-                "distribution in the sample. Give distributions if the runs are a design."
-            )
-            self._doubts.append(doubts.SampleDistributionWarning(text))
-        if self.correlation is None and (pair := dependent_inputs(inputs)):
-            first, second = names[list(pair)]
-            text = (
-                f"The inputs are dependent in the sample, {first!r} and {second!r} among them, but "
-                "the results take them as independent. Give their correlation."
-            )
-            self._doubts.append(DependentInputsWarning(text))
+        Returns
+        -------
+        low, high : float
+        """
+        tail = (1 - report.check_level(confidence, "confidence")) / 2
+        chosen = self._event(threshold, output)
+        self._warn_of_doubts()
+        mean, draws = self._posterior.exceedance(threshold, chosen)
+        low, high = np.quantile(draws, [tail, 1 - tail])
+        return min(float(low), mean), max(float(high), mean)
 
-    def _warn_of_doubts(self) -> None:
-        check_is_fitted(self, "relative_error_")
-        for doubt in self._doubts:
-            warnings.warn(doubt, stacklevel=4)
+    @one_blas_thread()
+    def suggest(
+        self, n: int, threshold: float | None = None, *, output: Any = None
+    ) -> Matrix | pd.DataFrame:
+        """The inputs of the next runs: before a fit, a space-filling design.
 
-    def _shares(self, masks: Matrix) -> Shares:
-        # Integrating far more precisely than the surrogate knows the function gains nothing.
-        tolerance = max(5e-4, 0.4 * self.relative_error_ / np.sqrt(self._n_units))
-        return group_shares(self._ensemble.predict, self._joint, masks, self._seed, tolerance)
+        Parameters
+        ----------
+        n : int
+            The number of runs: at most 100,000, or 1,000 after a fit.
+        threshold : float, optional
+            Choose the runs that best settle ``exceedance(threshold)``. By default they lower the
+            error everywhere. A first design is the same either way.
+        output : name or position, optional
 
-    def _interval(self, index: Vector, shares: Shares, confidence: float) -> tuple[Vector, Vector]:
-        sampling = shares.sample_error(self._joint, self._seed, self._n_units)
-        return interval(
-            index, np.hypot(shares.integration_error(), sampling),
-            error=self.relative_error_, n_runs=self._n_units, confidence=confidence,
-        )  # fmt: skip
+        Returns
+        -------
+        ndarray or DataFrame of shape (n, n_features)
+            A frame if the fit had one or, before a fit, if `distributions` go by name.
+        """
+        check_count("n", n)
+        fitted = hasattr(self, "relative_error_")
+        check_number("n", n, 1, MOST_SUGGESTED if fitted else 100 * MOST_SUGGESTED)
+        if fitted:
+            chosen = self._chosen(output) if threshold is None else [self._event(threshold, output)]
+            law, X = self._posterior.law, self._posterior.next_runs(n, chosen, threshold)
+            names = getattr(self, "feature_names_in_", None)
+        else:
+            law, names = self._stated_law()
+            X = first_design(law, n, seed_of(self.random_state))
+        if len(X) < n:
+            raise ValueError(f"The discrete inputs leave only {len(X)} new runs, and n is {n}.")
+        table = pd.DataFrame(X, columns=names)
+        for i, marginal in enumerate(law.marginals):
+            if marginal.labels:
+                table.isetitem(i, pd.Categorical.from_codes(X[:, i].astype(int), marginal.labels))
+        return table.to_numpy(copy=True) if names is None else table
+
+    def _stated_law(self) -> tuple[JointLaw, Vector | None]:
+        """The law of `distributions` alone, and its inputs' names if it goes by them."""
+        stated = self.distributions
+        by_name = isinstance(stated, dict) and not reading.is_salib_problem(stated)
+        listed = stated["bounds"] if reading.is_salib_problem(stated) else stated
+        size = len(listed) if hasattr(listed, "__len__") else 0
+        names = np.array(list(stated), object) if by_name else reading.default_names(stated, size)
+        given = reading.in_column_order(stated, list(names), named=by_name)
+        if not given or any(own is None for own in given):
+            raise ValueError("A first design needs distributions: one for every input.")
+        marginals = reading.read_marginals(given, names, None)
+        correlation = reading.read_correlation(self.correlation, names)
+        return JointLaw(marginals, correlation, np.arange(size)), names if by_name else None
+
+    def _read_inputs(self, X: ArrayLike) -> tuple[Matrix, JointLaw]:
+        table = runs.as_table(X)
+        validate_data(self, table, skip_check_array=isinstance(table, pd.DataFrame))
+        names, named = reading.input_names(self, self.distributions)
+        given = reading.in_column_order(self.distributions, list(names), named=named)
+        columns = (column for _, column in pd.DataFrame(table).items())
+        self._names, self._labels = names, list(map(runs.labels_of, columns, given, names))
+        if (size := sum(len(own) or 1 for own in self._labels)) > MOST_INPUTS:
+            raise ValueError(f"X has {size} inputs and labels; Surrogate takes {MOST_INPUTS}.")
+        inputs = self._numbers(table, ensure_min_samples=3)
+        self._groups = reading.salib_groups(self.distributions, names)
+        pairs = zip(reading.read_marginals(given, names, inputs), self._labels, strict=True)
+        marginals = [replace(marginal, labels=own) for marginal, own in pairs]
+        if self.correlation is None:
+            estimated = np.array([marginal.estimated for marginal in marginals])
+            correlation = sample_copula(designs.unrelated(inputs), estimated)
+        else:
+            correlation = reading.read_correlation(self.correlation, names)
+        return inputs, JointLaw(marginals, correlation, np.arange(len(names)))
+
+    def _dependent_pair(self, inputs: Matrix, law: JointLaw) -> Vector | None:
+        """Two inputs whose dependence the law lacks, unless the runs are plainly a design."""
+        rows = designs.unrelated(inputs)
+        pairs = [(x, m) for x, m in zip(rows.T, law.marginals, strict=True) if not m.discrete]
+        levels = np.array([ndtr(np.interp(x, m.values, m.scores)) for x, m in pairs])
+        if self.correlation is not None or len(designs.far_from_uniform(levels.T)):
+            return None
+        pair = designs.dependent_inputs(rows, law.correlation)
+        return None if pair is None else self._names[list(pair)]
+
+    def _numbers(self, table: Any, **checks: Any) -> Matrix:
+        if isinstance(table, pd.DataFrame):  # The names first: they say which column is which.
+            validate_data(self, table, reset=False, skip_check_array=True)
+        table = runs.coded(table, self._labels, self._names)
+        return validate_data(self, table, reset=False, dtype=np.float64, **checks)
 
     def _checked(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self, "relative_error_")
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        return self._numbers(runs.as_table(X))
 
+    def _chosen(self, output: Any) -> list[int]:
+        """The positions of the outputs that are meant."""
+        check_is_fitted(self, "output_errors_")
+        known = self._outputs
+        if output is None:
+            return list(range(len(known)))
+        if output in known:
+            return [known.index(output)]
+        if isinstance(output, Integral) and -len(known) <= int(output) < len(known):
+            return [int(output) % len(known)]
+        listed = f"{known}" if len(known) <= 10 else f"{known[0]!r} to {known[-1]!r}"
+        raise ValueError(f"output {output!r} is unknown: the outputs are {listed}.")
 
-def _require_numbers(X: ArrayLike) -> None:
-    """Name a frame's faulty column, which scikit-learn's check does not."""
-    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
-        if (faulty := pd.to_numeric(column, errors="coerce").isna() | column.isna()).any():
-            raise ValueError(
-                f"Input {name!r} is missing (NaN) or not a number in {faulty.sum()} runs. Drop "
-                "runs with gaps, and give labels as codes with a discrete distribution."
-            )
-
-
-def _without_failures(y: ArrayLike | None) -> tuple[Any, Vector]:
-    """The output with zeros for the failed runs, and their mask."""
-    if y is None:
-        return None, np.zeros(0, dtype=bool)
-    given = np.array(y)
-    failed = np.atleast_1d(pd.isna(given))
-    if given.dtype.kind in "fO":
-        failed |= np.isinf(pd.to_numeric(given.ravel(), errors="coerce")).reshape(failed.shape)
-        given[failed.reshape(given.shape)] = 0
-    if failed.size and failed.all():
-        raise ValueError("Every run failed: y contains only NaN or infinity.")
-    return given, failed.ravel()
+    def _event(self, threshold: float, output: Any) -> int:
+        chosen = self._chosen(output)
+        if not isinstance(threshold, Real) or np.isnan(threshold):
+            raise ValueError(f"threshold must be a number; got {threshold!r}.")
+        if len(chosen) > 1:
+            raise ValueError(f"A threshold is for one of the {len(chosen)} outputs: give output.")
+        return chosen[0]

@@ -1,4 +1,4 @@
-"""Sobol' indices and Shapley effects of any function, by quasi-Monte Carlo, with intervals.
+"""Sobol' indices and Shapley effects of any function, by quasi-Monte Carlo, with their draws.
 
 Take two independent rows a and b, and let f(S) be f at a with the groups S taken from b. For
 independent inputs, with the step D_i(S) = f(S) - f(S + i),
@@ -7,165 +7,171 @@ independent inputs, with the step D_i(S) = f(S) - f(S + i),
 
 That is the total variance of i if S is empty, its first-order variance if S is all the rest, and
 its Shapley effect if S is what precedes i in a random order. As products of steps, the estimates
-err in proportion to their own size, and are exactly zero for an idle input.
+err in proportion to their own size, and are zero for an idle input.
 
 Under a copula, S is redrawn given the rest. Then c(S) = E[(f({}) - f(S))^2] / 2 is the mean
 conditional variance, and the three are c(i), c(all) - c(all - i) and the mean of c(S + i) - c(S).
+
+With several components each variance is a matrix, from which any output's follows by its loadings.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
-from scipy.special import ndtr
 from scipy.stats import t as student
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.surrogate.inputs import JointDistribution, normal_points
+from srfstudy._uncertainty.law import JointLaw, normal_points
+from srfstudy.surrogate.emulator import Emulator
 
-Function = Callable[[Matrix], Vector]
+# The function at the rows with each mask redrawn: (n_points, n_masks, n_draws, n_components).
+Redrawn = Callable[[Matrix], Matrix]
+# Sums the products of two such arrays over the points, with the masks as the first axis.
+Product = Callable[[Matrix, Matrix], Matrix]
+# From those and a turn, the variances that are wanted and, last, the whole variance.
+Terms = Callable[[Redrawn, Product, int], Matrix]
 
-KINDS = ("first_order", "total", "shapley")
-ORDER_POINTS = 32  # Consecutive points that share one order of the groups.
-FIRST_POINTS, MOST_POINTS, MOST_EVALUATIONS = 1024, 32_768, 500_000
+N_DRAWS = 100
+TURN_POINTS = 32  # Consecutive points that share one order of the groups.
+FIRST_POINTS, MOST_POINTS, DRAW_POINTS = 1024, 32_768, 512
+MOST_ROWS, MOST_DRAW_ROWS = 250_000, 16_000  # Evaluations of the prediction, and of the draws.
 N_BLOCKS = 8  # Their spread bounds the error of integration.
-N_BINS = 16
-# The angle's standard error, over arcsin(error) / sqrt(runs). It would be 1 for independent
-# errors; a surrogate's are smooth, and gather in the tails.
-ALIGNMENT = 2.0
 
 
-@dataclass(frozen=True)
-class Shares:
-    """Ratios of means over the points: ``terms`` (n_points, n_indices) over ``variance``."""
+def group_terms(masks: Matrix, dependent: bool) -> Terms:
+    """The first-order, total and Shapley variances of the groups whose inputs are `masks`' rows."""
+    size = len(masks)
 
-    terms: Matrix
-    variance: Vector
-
-    @property
-    def value(self) -> Vector:
-        """The indices; zeros for a constant function."""
-        return self.terms.mean(axis=0) / (self.variance.mean() or np.inf)
-
-    @property
-    def influence(self) -> Matrix:
-        """Each point's first-order effect on the indices."""
-        return (self.terms - np.outer(self.variance, self.value)) / (self.variance.mean() or np.inf)
-
-    def integration_error(self) -> Vector:
-        """The standard error, as if blocks of the sequence were independent; they do better."""
-        blocks = self.influence.reshape(N_BLOCKS, -1, self.terms.shape[1]).mean(axis=1)
-        return blocks.std(axis=0, ddof=1) / np.sqrt(N_BLOCKS)
-
-    def sample_error(self, joint: JointDistribution, seed: int, n_runs: int) -> Vector:
-        """The standard error that comes from taking marginals from a sample of `n_runs`.
-
-        An input's influence function is the mean influence of the points where it has a value.
-        """
-        influence, variance = self.influence, np.zeros(self.terms.shape[1])
-        pair = paired_scores(joint, len(influence), seed)
-        for i in np.flatnonzero([marginal.estimated for marginal in joint.marginals]):
-            bins = [np.minimum(ndtr(scores[:, i]) * N_BINS, N_BINS - 1) for scores in pair]
-            counts = np.eye(N_BINS)[np.array(bins, dtype=int)].sum(axis=0)
-            variance += np.var(counts.T @ influence * N_BINS / len(influence), axis=0)
-        return np.sqrt(variance / n_runs)
-
-
-def paired_scores(joint: JointDistribution, n_points: int, seed: int) -> tuple[Matrix, Matrix]:
-    """The normal scores of the rows a and b. More points extend the same sequence."""
-    white = normal_points(n_points, 2 * len(joint.marginals), seed)
-    return joint.correlate(white[:, 0::2]), joint.correlate(white[:, 1::2])
-
-
-def group_shares(
-    f: Function, joint: JointDistribution, masks: Matrix, seed: int, tolerance: float
-) -> Shares:
-    """The `KINDS` of index, one after another, of the groups whose inputs are `masks`' rows.
-
-    The points double until the total indices' error of integration is below `tolerance`.
-    """
-    rng = np.random.default_rng(seed)
-    parts, done, n_points = [], 0, FIRST_POINTS
-    while True:
-        a, b = (scores[done:] for scores in paired_scores(joint, n_points, seed))
-        for rows in chunks(len(a), FIRST_POINTS):
-            parts.append(_terms(f, joint, masks, a[rows], b[rows], rng))
-        terms = np.vstack(parts)
+    def terms(f: Redrawn, product: Product, turn: int) -> Matrix:
+        # Each order is followed by its reverse, which makes the shares of a pair's effect equal.
+        places = np.random.default_rng(turn // 2).permutation(size)
+        places = size - 1 - places if turn % 2 else places
+        steps = np.logical_or.accumulate(np.vstack([masks[:1] & False, masks[places.argsort()]]))
+        alone, chain, rest = np.split(f(np.vstack([masks, steps, ~masks])), [size, -size], axis=1)
+        start, end, before, after = (
+            chain[:, :1],
+            chain[:, -1:],
+            chain[:, places],
+            chain[:, places + 1],
+        )
+        near, far = start - alone, rest - end
+        if dependent:
+            first, total = product(far, 2 * start - end - rest), product(near, near)
+            shapley = product(before - after, 2 * start - before - after)
+        else:  # With a and b exchanged the same evaluations give a second estimate.
+            first, total = product(near, far), (product(near, near) + product(far, far)) / 2
+            shapley = product(near + far, before - after) / 2
         # Shapley effects add up to the variance, and their errors cancel in the ratios.
-        shares = Shares(terms, terms[:, -len(masks) :].sum(axis=1))
-        errors = shares.integration_error().reshape(len(KINDS), -1)
-        done, n_points = n_points, 2 * n_points
-        exhausted = n_points > MOST_POINTS or 3 * len(masks) * n_points > MOST_EVALUATIONS
-        if exhausted or (errors[1] if joint.independent else errors).max() <= tolerance:
-            return shares
+        return np.concatenate([first, total, shapley, shapley.sum(axis=0, keepdims=True)])
+
+    return terms
 
 
-def _terms(
-    f: Function, joint: JointDistribution, masks: Matrix, a: Matrix, b: Matrix,
-    rng: np.random.Generator,
-) -> Matrix:  # fmt: skip
-    ends = joint.values(a), joint.values(b)
-
-    def redrawn(which: Matrix) -> Vector:
-        """The function with one mask redrawn in all rows, or a mask for each run of rows."""
-        size = len(a) // len(which)
-        if joint.independent:
-            return f(np.where(np.repeat(which, size, axis=0), ends[1], ends[0]))
-        runs = zip(chunks(len(a), size), which, strict=True)
-        return f(joint.values(np.vstack([joint.redraw(a[r], b[r], mask) for r, mask in runs])))
-
-    start, end = f(ends[0])[:, None], f(ends[1])[:, None]
-    alone = np.column_stack([redrawn(mask[None]) for mask in masks])
-    rest = np.column_stack([redrawn(~mask[None]) for mask in masks])
-    # Each order is followed by its reverse, which makes the shares of a pair's effect equal.
-    forward = rng.random((len(a) // ORDER_POINTS // 2, len(masks)))
-    places = np.stack([forward, -forward], axis=1).reshape(-1, len(masks)).argsort().argsort()
-    middle = [redrawn((places < k) @ masks) for k in range(1, len(masks))]
-    chain, places = np.column_stack([start, *middle, end]), np.repeat(places, ORDER_POINTS, axis=0)
-    before, after = (np.take_along_axis(chain, places + step, axis=1) for step in (0, 1))
-    if not joint.independent:
-        first = (start - end) ** 2 - (start - rest) ** 2
-        shapley = (start - after) ** 2 - (start - before) ** 2
-        return np.hstack([first, (start - alone) ** 2, shapley]) / 2
-    # With a and b exchanged the same evaluations give a second estimate.
-    near, far = start - alone, rest - end
-    return np.hstack([2 * near * far, near**2 + far**2, (near + far) * (before - after)]) / 4
-
-
-def pair_shares(
-    f: Function, joint: JointDistribution, among: Vector, seed: int, variance: float
-) -> Shares:
-    """The second-order indices of the pairs of the independent inputs `among`.
+def pair_terms(masks: Matrix) -> Terms:
+    """The second-order variances of the pairs of `masks`' rows, for independent inputs.
 
     A pair's mixed differences at a and at b share only the pair's own ANOVA term.
     """
-    pairs = list(combinations(among, 2))
-    n_points = FIRST_POINTS * (4 if len(pairs) <= 15 else 1)
-    a, b = (joint.values(scores) for scores in paired_scores(joint, n_points, seed))
-    columns, terms = np.arange(a.shape[1]), np.full((n_points, len(pairs)), 0.25)
-    for base, other in ((a, b), (b, a)):
-        start, alone = f(base), {i: f(np.where(columns == i, other, base)) for i in among}
-        for place, (i, j) in enumerate(pairs):
-            both = f(np.where((columns == i) | (columns == j), other, base))
-            terms[:, place] *= (start - alone[i]) - (alone[j] - both)
-    return Shares(terms, np.full(n_points, variance))
+    i, j = np.triu_indices(len(masks), 1)
+    moves = np.vstack([masks, masks[i] | masks[j], masks[:1] & False])
+
+    def terms(f: Redrawn, product: Product, turn: int) -> Matrix:
+        ends = f(moves), f(~moves)
+        mixed = [v[:, -1:] - v[:, i] - v[:, j] + v[:, len(masks) : -1] for v in ends]
+        whole = ends[0][:, -1:] - ends[1][:, -1:]
+        return np.concatenate([product(*mixed) / 2, product(whole, whole)])
+
+    return terms
 
 
-def interval(
-    index: Vector, standard_error: Vector, *, error: float, n_runs: int, confidence: float
-) -> tuple[Vector, Vector]:
-    """Ends that allow for the surrogate's relative `error`, and for a `standard_error` besides.
+@dataclass(frozen=True)
+class Variances:
+    """Arrays of shape (n_terms + 1, n_versions, n_components, n_components).
 
-    An index is the squared sine of the angle between the function and a subspace. The surrogate's
-    error turns the function by at most arcsin(error), but most of it is orthogonal to what the
-    runs have fixed. So the angle gets a standard error that falls with the runs, and the variance
-    that the surrogate misses may belong wholly to this index or wholly to others.
+    The versions in `estimates` are of all points, of each block, and of each bootstrap of the law.
+    Those in `draws` are of the prediction and of each posterior draw, on fewer points.
     """
-    reach, error = student.ppf((1 + confidence) / 2, N_BLOCKS - 1), min(error, 1.0)
-    turn = np.arcsin(error) * min(1.0, reach * ALIGNMENT / np.sqrt(n_runs))
-    kept = index * (1 - error**2)
-    low = np.sin(np.maximum(np.arcsin(np.sqrt(kept)) - turn, 0)) ** 2
-    high = np.sin(np.minimum(np.arcsin(np.sqrt(kept + error**2)) + turn, np.pi / 2)) ** 2
-    below, above = (np.hypot(end - index, reach * standard_error) for end in (low, high))
-    return np.maximum(index - below, 0), np.minimum(index + above, 1)
+
+    estimates: Matrix
+    draws: Matrix
+
+    def shares(self, loadings: Matrix) -> Matrix:
+        """The indices of the outputs with these loadings together, and then their draws."""
+        estimates, draws = _ratios(self.estimates, loadings), _ratios(self.draws, loadings)
+        quantiles = student.ppf((np.arange(N_DRAWS) + 0.5) / N_DRAWS, N_BLOCKS - 1)
+        moves = np.outer(np.random.default_rng(0).permutation(quantiles), _error(estimates))
+        moves += draws[1:] - draws[0]
+        if len(estimates) > 1 + N_BLOCKS:
+            moves += estimates[1 + N_BLOCKS :] - estimates[0]
+        return np.vstack([estimates[0], estimates[0] + moves])
+
+
+def variances(
+    terms: Terms, n_terms: int, emulator: Emulator, law: JointLaw, n_runs: int, seed: int
+) -> Variances:
+    """Integrate, on enough points that the error is small beside the surrogate's own."""
+
+    def points(n_points: int, most_rows: float) -> tuple[Matrix, Matrix]:
+        affordable = 2 ** int(np.log2(max(most_rows / n_terms, 2 * TURN_POINTS)))
+        white = normal_points(min(n_points, affordable), 2 * len(law.marginals), seed)
+        return law.correlate(white[:, 0::2]), law.correlate(white[:, 1::2])
+
+    def estimate(a: Matrix, b: Matrix) -> Matrix:
+        blocks = np.repeat(np.eye(N_BLOCKS), len(a) // N_BLOCKS, axis=0)
+        weights = np.column_stack([np.ones(len(a)), blocks])
+        if any(marginal.estimated for marginal in law.marginals):
+            changes = sum(law.bootstrap(each, n_runs, N_DRAWS, seed) for each in (a, b))
+            weights = np.hstack([weights, 1 + changes])
+        return integrate(terms, lambda X: emulator.components(X)[:, None], law, a, b, weights)
+
+    a, b = points(FIRST_POINTS, MOST_ROWS)
+    estimates = estimate(a, b)
+    error = np.linalg.norm(emulator.errors) / (np.linalg.norm(emulator.deviations) or 1)
+    excess = _error(_ratios(estimates, emulator.loadings)).max() / max(
+        5e-4, 0.4 * error / n_runs**0.5
+    )
+    wanted = min(len(a) * 2 ** int(np.ceil(1.3 * np.log2(max(excess, 1)))), MOST_POINTS)
+    more = points(wanted, MOST_ROWS / max(len(emulator.ensembles), 1))
+    if len(more[0]) > len(a):
+        estimates = estimate(*more)
+    a, b = points(DRAW_POINTS, MOST_DRAW_ROWS)
+    draws = emulator.component_draws(law, N_DRAWS, seed)
+    return Variances(estimates, integrate(terms, draws, law, a, b, np.ones((len(a), 1))))
+
+
+def integrate(
+    terms: Terms,
+    f: Callable[[Matrix], Matrix],
+    law: JointLaw,
+    a: Matrix,
+    b: Matrix,
+    weights: Matrix,
+) -> Matrix:
+    """The `terms` summed over the points, for each column of `weights` or each draw of `f`."""
+
+    def on(rows: slice, turn: int) -> Matrix:
+        def redrawn(masks: Matrix) -> Matrix:
+            X = law.redrawn(a[rows], b[rows], masks)
+            values = f(X.reshape(-1, X.shape[2]))
+            return values.reshape(*X.shape[:2], *values.shape[1:])
+
+        def product(left: Matrix, right: Matrix) -> Matrix:
+            weighted = left * weights[rows, None, :, None]
+            return weighted.transpose(1, 2, 3, 0) @ right.transpose(1, 2, 0, 3)
+
+        return terms(redrawn, product, turn)
+
+    return np.asarray(sum(on(rows, turn) for turn, rows in enumerate(chunks(len(a), TURN_POINTS))))
+
+
+def _ratios(matrices: Matrix, loadings: Matrix) -> Matrix:
+    """Each version's terms over its whole variance; zeros for a constant function."""
+    loadings = loadings / (np.abs(loadings).max(initial=0) or 1)
+    values = np.tensordot(matrices, loadings @ loadings.T)
+    return (values[:-1] / np.where(values[-1] > 0, values[-1], np.inf)).T
+
+
+def _error(estimates: Matrix) -> Vector:
+    """The standard error, as if blocks of the sequence were independent; they do better."""
+    return estimates[1 : 1 + N_BLOCKS].std(axis=0, ddof=1) / np.sqrt(N_BLOCKS)

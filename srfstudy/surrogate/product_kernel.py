@@ -49,12 +49,28 @@ def _row(
 
 @compiled
 def cross(left: Matrix, right: Matrix, rho: Vector, alpha: Vector, rough: bool) -> Matrix:
-    """K for each point of `left` and each of `right`."""
-    K, total = np.empty((left.shape[1], right.shape[1])), np.empty(right.shape[1])
+    """K for each point of `left` and each of `right`.
+
+    Where a point differs from the one before in few inputs, as the points of Sobol' indices do,
+    only those inputs' factors are exchanged.
+    """
+    K = np.empty((left.shape[1], right.shape[1]))
+    product, total = np.empty(right.shape[1]), np.empty(right.shape[1])
     for a in range(len(K)):
-        _row(left[:, a].copy(), right, rho, alpha, rough, K[a], total)
+        changed = np.flatnonzero(left[:, a] != left[:, a - 1])
+        if a == 0 or 3 * len(changed) > len(left):
+            _row(left[:, a].copy(), right, rho, alpha, rough, product, total)
+        else:
+            for i in changed:
+                was, now = left[i, a - 1], left[i, a]
+                theirs, weight, alone = right[i], rho[i], alpha[i]
+                for b in range(len(total)):
+                    old = _correlation(was - theirs[b], rough)[0]
+                    new = _correlation(now - theirs[b], rough)[0]
+                    product[b] *= (1 - weight + weight * new) / (1 - weight + weight * old)
+                    total[b] += alone * (new - old)
         for b in range(len(total)):
-            K[a, b] += total[b]
+            K[a, b] = product[b] + total[b]
     return K
 
 
@@ -78,13 +94,8 @@ def slopes(
     for a in range(n):
         weights, products = W[a], product[a]
         for i in range(d):
-            own, theirs, moves, weight, alone = (
-                points[i, a],
-                points[i],
-                by_point[i],
-                rho[i],
-                alpha[i],
-            )
+            own, theirs, moves = points[i, a], points[i], by_point[i]
+            weight, alone = rho[i], alpha[i]
             sum_rho, sum_alpha, sum_moves = 0.0, 0.0, 0.0
             for b in range(a):
                 k, slope = _correlation(own - theirs[b], rough)

@@ -51,11 +51,18 @@ class InputScores:
         return (values - self.centre[:, None]) / self.unit[:, None]
 
 
-def bent(scores: Matrix, bends: Vector) -> tuple[Matrix, Matrix]:
-    """(exp(b t) - 1) / b, which on logarithms is Box and Cox's power, and its slope in b."""
-    b = np.where(np.abs(bends) < 1e-7, 1e-7, bends)[:, None]
-    grown = np.expm1(np.minimum(b * scores, 30))
-    return grown / b, (scores * (grown + 1) - grown / b) / b
+def bent(scores: Matrix, bends: Vector) -> Matrix:
+    """(exp(b t) - 1) / b, which on logarithms is Box and Cox's power."""
+    return np.expm1(np.minimum(_off_zero(bends) * scores, 30)) / _off_zero(bends)
+
+
+def bend_slopes(scores: Matrix, bends: Vector, warped: Matrix) -> Matrix:
+    """The slopes in b of the scores that were `bent` into `warped`."""
+    return scores * warped + (scores - warped) / _off_zero(bends)
+
+
+def _off_zero(bends: Vector) -> Matrix:
+    return np.where(np.abs(bends) < 1e-7, 1e-7, bends)[:, None]
 
 
 @dataclass(frozen=True)

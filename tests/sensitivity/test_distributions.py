@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from srfstudy import SensitivityRFERegressor
+from srfstudy._uncertainty.designs import families, far_from_uniform
+from srfstudy._uncertainty.reading import in_column_order, read_marginals
 from srfstudy.sensitivity import DesignWarning, InputLawWarning, PoorSurrogateWarning
-from srfstudy.sensitivity.designs import families
-from srfstudy.sensitivity.distributions import read_marginals
 from srfstudy.sensitivity.expansion import fourier_features
-from srfstudy.sensitivity.input_laws import QuadratureLaw, contradicting_inputs, fit_input_map
+from srfstudy.sensitivity.input_laws import QuadratureLaw, fit_input_map
 from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -55,13 +55,20 @@ def test_closed_forms_under_skewed_laws_equal_the_sums_over_their_nodes():
         ([stats.expon(), UNIT], 500),
     ],
 )
-def test_inputs_of_equal_variance_share_equally_or_it_warns(distributions, n_rows):
+def test_inputs_of_equal_variance_share_equally(distributions, n_rows):
     X = draw(distributions, n_rows)
     found = small(distributions=distributions).fit(X, X.sum(axis=1)).sensitivity(n_resamples=5)
     assert_allclose(found["total"], 1 / len(distributions), atol=0.01)
-    with pytest.warns(UserWarning) as caught:
-        small().fit(X, X.sum(axis=1)).sensitivity()
-    assert InputLawWarning in [each.category for each in caught]
+    found = small().fit(X, X.sum(axis=1)).sensitivity(n_resamples=40)
+    assert_allclose(found["total"], X.var(axis=0) / X.var(axis=0).sum(), atol=0.02)
+    assert (found["total_low"] < 1 / len(distributions)).all()
+    assert (found["total_high"] > 1 / len(distributions)).all()
+
+
+def test_a_stated_law_that_the_sample_contradicts_is_kept_with_a_warning():
+    X = draw([stats.norm()] * 2, 200)
+    with pytest.warns(InputLawWarning):
+        small(bounds=(-4, 4)).fit(X, X.sum(axis=1)).sensitivity()
 
 
 @pytest.mark.parametrize("law", ["uniform", "gaussian"])
@@ -69,7 +76,8 @@ def test_a_sample_of_the_law_is_hardly_ever_said_to_contradict_it(law):
     rng, alarms = np.random.default_rng(0), 0
     for shape in [(20, 3), (60, 10), (300, 5)] * 30:
         X = rng.random(shape) if law == "uniform" else rng.normal(size=shape)
-        alarms += len(contradicting_inputs(fit_input_map(X, law=law)(X), law)) > 0
+        X = fit_input_map(X, law=law)(X)
+        alarms += len(far_from_uniform((X + 1) / 2 if law == "uniform" else stats.norm.cdf(X))) > 0
     assert alarms <= 1
 
 
@@ -88,8 +96,7 @@ def test_a_grid_does_not_alias():
 
 def test_two_levels_give_a_line():
     X = np.array(list(product([0.0, 1.0], repeat=6)))
-    with pytest.warns((DesignWarning, InputLawWarning)):
-        found = small().fit(X, X[:, 0] + X[:, 1]).sensitivity()
+    found = small().fit(X, X[:, 0] + X[:, 1]).sensitivity()
     assert_allclose(found["total"], [0.5, 0.5, 0, 0, 0, 0], atol=0.005)
 
 
@@ -133,7 +140,7 @@ def test_salib_problems_mean_what_salib_means():
     problem = {"names": list(kinds), "bounds": list(kinds.values()), "dists": list(kinds)}
     levels = np.linspace(0.01, 0.99, 9)
     X = scale_samples(np.tile(levels[:, None], 7), dict(problem))
-    marginals = read_marginals(problem, X, np.array(list(kinds)), named=True)
+    marginals = read_marginals(in_column_order(problem, list(kinds), named=True), kinds, X)
     assert_allclose(
         np.transpose([each(stats.norm.ppf(levels)) for each in marginals]), X, atol=1e-4
     )

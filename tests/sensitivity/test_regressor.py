@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from srfstudy import SensitivityRFERegressor
 from srfstudy.datasets.functions import FUNCTIONS
+from srfstudy.sensitivity import DependentInputsWarning, PoorSurrogateWarning
 from srfstudy.sensitivity import selection as surrogate
-from srfstudy.sensitivity.report import DependentInputsWarning, PoorSurrogateWarning
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 small = partial(SensitivityRFERegressor, n_frequencies=40, n_rounds=2, random_state=0)
@@ -119,6 +119,14 @@ def test_intervals_cover_the_indices_of_a_noisy_function_and_are_narrow():
     assert np.mean(covered) >= 0.85
 
 
+@pytest.mark.filterwarnings("ignore::srfstudy.sensitivity.PoorSurrogateWarning")
+def test_intervals_allow_for_what_the_fit_misses():
+    g = FUNCTIONS["sobol_g"]
+    found = small(bounds=g.bounds).fit(*g.sample(500, np.random.default_rng(0)))
+    found = found.sensitivity(n_resamples=50)
+    assert np.mean((found["total_low"] <= g.total) & (g.total <= found["total_high"])) >= 0.9
+
+
 def test_names_and_constant_columns_keep_their_places():
     X, y = table()
     frame = pd.DataFrame(np.insert(X, 0, 7.0, axis=1), columns=["fixed", "$a$", *"bcde"])
@@ -134,7 +142,7 @@ def test_names_and_constant_columns_keep_their_places():
 
 
 @pytest.mark.parametrize("constant", ["X", "y"])
-@pytest.mark.filterwarnings("ignore::srfstudy.sensitivity.report.PoorSurrogateWarning")
+@pytest.mark.filterwarnings("ignore::srfstudy.sensitivity.PoorSurrogateWarning")
 def test_a_constant_gives_zero_indices(constant):
     X, y = table(30)
     model = small().fit(*((0 * X, y) if constant == "X" else (X, np.full(30, np.float32(0.1)))))

@@ -6,24 +6,35 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import approx_fprime
 
-from srfstudy.sensitivity.distributions import read_marginals
-from srfstudy.surrogate import product_kernel
-from srfstudy.surrogate.indices import group_shares
-from srfstudy.surrogate.inputs import JointDistribution
+from srfstudy._uncertainty.law import JointLaw
+from srfstudy._uncertainty.reading import read_marginals
+from srfstudy.surrogate import indices, product_kernel
+from srfstudy.surrogate.kriging import Kriging
 from srfstudy.surrogate.likelihood import Hyperparameters, Likelihood
-from srfstudy.surrogate.tails import tail_sample
+from srfstudy.surrogate.sampling import tail_sampler
 
 
 def normals(size):
-    marginals = read_marginals([stats.norm()] * size, np.zeros((1, size)), range(size), named=False)
-    return JointDistribution(marginals, np.eye(size))
+    marginals = read_marginals([stats.norm()] * size, range(size), None)
+    return JointLaw(marginals, np.eye(size), np.arange(size))
+
+
+def random_runs(rough):
+    """Runs of three inputs, and hyperparameters with two projections."""
+    rng = np.random.default_rng(0)
+    y, zeros = rng.normal(size=15), np.zeros(3)
+    runs = Likelihood(
+        rng.normal(size=(3, 15)), y, zeros, zeros, np.sort(y)[[0, -1]], np.ones(2), rough
+    )
+    return runs, Hyperparameters(*(0.3 * rng.normal(size=size) for size in (3, 5, 5, 3, 6, 4)))
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.integers(1, 4), st.floats(0.01, 20), st.booleans())
+@given(st.integers(1, 8), st.floats(0.01, 20), st.booleans())
 def test_the_compiled_kernel_equals_its_formula(n_inputs, scale, rough):
     rng = np.random.default_rng(0)
     points, (rho, alpha) = scale * rng.normal(size=(n_inputs, 9)), rng.random((2, n_inputs))
+    points[1:, 3:6] = points[1:, [2]]  # Such neighbours take the short cut.
     gaps = np.abs(points.T[:, None] - points.T)
     k = (1 + gaps) * np.exp(-gaps) if rough else np.exp(-(gaps**2) / 2)
     K = (1 - rho + rho * k).prod(axis=2) + k @ alpha
@@ -35,23 +46,36 @@ def test_the_compiled_kernel_equals_its_formula(n_inputs, scale, rough):
 
 @pytest.mark.parametrize("rough", [False, True])
 def test_the_likelihood_s_gradient_equals_its_differences(rough):
-    rng = np.random.default_rng(0)
-    y, flat = rng.normal(size=15), 0.3 * rng.normal(size=16)
-    runs = Likelihood(rng.normal(size=(3, 15)), y, (y.min(), y.max()), np.zeros(3), rough)
-    expected = approx_fprime(flat, lambda at: runs.cost(Hyperparameters.split(at))[0], 1e-7)
-    assert_allclose(np.concatenate(runs.cost(Hyperparameters.split(flat))[1]), expected, atol=1e-4)
+    runs, h = random_runs(rough)
+    cuts = np.cumsum([len(field) for field in h[:-1]])
+    expected = approx_fprime(
+        np.concatenate(h), lambda at: runs.cost(h._make(np.split(at, cuts)))[0], 1e-7
+    )
+    assert_allclose(np.concatenate(runs.cost(h)[1]), expected, atol=1e-4)
+
+
+def test_draws_have_the_posterior_s_covariance_at_anchors_and_its_variance_anywhere():
+    model, points = Kriging(*random_runs(False)), np.random.default_rng(1).normal(size=(3, 9))
+    factors = model.draws(points[:, :5], np.eye(6))(points) - model.latent_mean(points)[:, None]
+    found, expected = factors @ factors.T, model.covariance(points)
+    assert_allclose(found[:5], expected[:5], atol=1e-4)
+    assert_allclose(found.diagonal(), expected.diagonal(), atol=1e-6)
 
 
 def test_shapley_shares_a_three_way_term_equally():
     def f(X):
-        return X[:, 0] + X[:, 0] * X[:, 1] * X[:, 2]
+        return (X[:, 0] + X[:, 0] * X[:, 1] * X[:, 2])[:, None, None]
 
-    shares = group_shares(f, normals(4), np.eye(4, dtype=bool), 0, 1e-3)
+    a, b = np.hsplit(normals(8).sample(16_384, 0), 2)
+    terms = indices.group_terms(np.eye(4, dtype=bool), dependent=False)
+    found = indices.integrate(terms, f, normals(4), a, b, np.ones((len(a), 1))).ravel()
     expected = np.array([[3, 0, 0, 0], [6, 3, 3, 0], [4, 1, 1, 0]]) / 6
-    assert_allclose(shares.value.reshape(3, 4), expected, atol=0.015)
+    assert_allclose(found[:-1].reshape(3, 4) / found[-1], expected, atol=0.02)
 
 
 def test_a_rare_event_with_four_ways_to_happen():
-    threshold = stats.norm.isf(2.5e-5)
-    values, weights = tail_sample(lambda X: np.abs(X[:, :2]).max(axis=1), normals(10), threshold, 0)
-    assert weights[values > threshold].sum() == pytest.approx(1e-4, rel=0.1)
+    def margin(X):
+        return np.abs(X[:, :2]).max(axis=1) - stats.norm.isf(2.5e-5)
+
+    scores, weights = tail_sampler(margin, normals(10), 0)(32_768)
+    assert weights[margin(scores) > 0].sum() == pytest.approx(1e-4, rel=0.1)

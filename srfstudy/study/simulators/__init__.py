@@ -1,7 +1,6 @@
 """`Surrogate` against sparse polynomial chaos, on standard test simulators."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study.simulators.experiment import benchmark
+from srfstudy.study.simulators.problems import SIXTEEN
 
-_HOMES = {"SIXTEEN": "problems", "benchmark": "experiment"}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = ["SIXTEEN", "benchmark"]

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 import openturns as ot
+from openturns.experimental import UniVariateDistributionPolynomialFactory
 
 from srfstudy.study.simulators.problems import load
+from srfstudy.study.tasks import magnifies_rounding
 
 Q_NORMS = (0.5, 0.75, 1.0)
 MOST_TERMS, HIGHEST_DEGREE = 1500, 14
 PATIENCE = 3  # Larger bases in a row that do no better, after which a q-norm's search ends.
 
 
+@magnifies_rounding
 def chaos_trial(function: str, runs_per_input: int, seed: int) -> dict[str, Any]:
     """The error and total indices of the LARS fit with the least corrected leave-one-out error."""
     simulator = load(function)
     X, y = simulator.design(runs_per_input, seed)
     marginals = [_distribution(marginal) for marginal in simulator.marginals]
-    ot.Log.Show(ot.Log.NONE)
     ot.TBB.Disable()  # One thread, so that the time below is all of it.
     start = time.thread_time()
     fits = [fit for q in Q_NORMS for fit in _fits(X, y, marginals, q)]
@@ -32,7 +34,7 @@ def chaos_trial(function: str, runs_per_input: int, seed: int) -> dict[str, Any]
 
 def _fits(X: Any, y: Any, marginals: list[Any], q: float) -> list[tuple[float, Any]]:
     order = ot.HyperbolicAnisotropicEnumerateFunction(len(marginals), q)
-    families = [ot.StandardDistributionPolynomialFactory(marginal) for marginal in marginals]
+    families = [UniVariateDistributionPolynomialFactory(marginal) for marginal in marginals]
     basis = ot.OrthogonalProductPolynomialFactory(families, order)
     fits: list[tuple[float, Any]] = []
     for degree in range(1, HIGHEST_DEGREE + 1):

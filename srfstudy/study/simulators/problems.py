@@ -44,6 +44,16 @@ class Simulator:
         y = self.evaluate(X)
         return float(np.sqrt(np.mean((predict(X) - y) ** 2)) / y.std())
 
+    def totals(self, log2_points: int) -> list[float]:
+        """Total indices by Jansen's estimator on the simulator itself."""
+        d = len(self.marginals)
+        points = stats.qmc.Sobol(2 * d, seed=0).random_base2(log2_points) + 2.0**-31
+        a, b = self.inputs(points[:, :d]), self.inputs(points[:, d:])
+        at_a = self.evaluate(a)
+        steps = (at_a - self.evaluate(np.where(np.arange(d) == i, b, a)) for i in range(d))
+        variance = np.var([at_a, self.evaluate(b)])
+        return [np.mean(step**2) / 2 / variance for step in steps]
+
 
 def load(function: str) -> Simulator:
     """One of this package's `FUNCTIONS`, or of uqtestfuns'."""
@@ -57,15 +67,3 @@ def load(function: str) -> Simulator:
     size = OF_ANY_DIMENSION.get(function)
     theirs = kind(input_dimension=size) if size else kind()
     return Simulator(theirs, list(theirs.prob_input.marginals))
-
-
-def reference_totals(function: str, log2_points: int) -> dict[str, Any]:
-    """Total indices by Jansen's estimator on the simulator itself."""
-    simulator = load(function)
-    d = len(simulator.marginals)
-    points = stats.qmc.Sobol(2 * d, seed=0).random_base2(log2_points) + 2.0**-31
-    a, b = simulator.inputs(points[:, :d]), simulator.inputs(points[:, d:])
-    at_a = simulator.evaluate(a)
-    steps = (at_a - simulator.evaluate(np.where(np.arange(d) == i, b, a)) for i in range(d))
-    variance = np.var([at_a, simulator.evaluate(b)])
-    return {"reference": [np.mean(step**2) / 2 / variance for step in steps]}

@@ -20,7 +20,7 @@ from srfstudy.study.benchmark.entrants import OURS, REFERENCE, classifiers, regr
 from srfstudy.study.metrics import mse
 from srfstudy.study.replication import Row, Split, timed
 from srfstudy.study.run import Run
-from srfstudy.study.simulators.ours import surrogate_trial
+from srfstudy.study.simulators.experiment import surrogate_trial
 
 N_INPUTS, N_TEST, SIMULATOR = 10, 1000, "Borehole"
 

@@ -5,11 +5,11 @@ from srfstudy.settings import Settings
 from srfstudy.study import Run
 from srfstudy.study import run as run_module
 from srfstudy.study.simulators import SIXTEEN, benchmark
-from srfstudy.study.simulators.problems import reference_totals
+from srfstudy.study.simulators.problems import load
 
 
 def test_reference_indices_equal_the_exact_ones():
-    found = reference_totals("ishigami", 14)["reference"]
+    found = load("ishigami").totals(14)
     assert_allclose(found, FUNCTIONS["ishigami"].total, atol=0.005)
 
 

@@ -1,14 +1,19 @@
-"""What a design of runs cannot show: its families of rows, its few levels, its unseen ranges."""
+"""What a design of runs shows, and hides: its families of rows, few levels and dependence."""
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.special import chdtri
+from scipy.stats import rankdata
 
-from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy._numerics.folds import N_FOLDS, units_of
-from srfstudy._numerics.groups import merge_groups
-from srfstudy.sensitivity.distributions import Marginal
+from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.folds import N_FOLDS
+from srfstudy._numerics.rows import merge_groups, units_of
+from srfstudy._uncertainty.law import Marginal
 
 MOST_LEVELS = 12  # An input with more distinct values than this counts as continuous.
-MOST_PAIRED = 500
+MOST_PAIRED, MOST_CHECKED_ROWS = 500, 5000
+CLEAR_CORRELATION = 0.3
+SMALLEST_SPREAD = 0.05  # The variance of a unit combination of z-scores; 1 if independent.
 
 
 def families(X: Matrix) -> Vector:
@@ -28,6 +33,11 @@ def families(X: Matrix) -> Vector:
         if len(distinct) <= sites.max():
             labels = merge_groups(labels, lines)
     return labels if np.bincount(labels).max() <= len(X) / N_FOLDS else sites
+
+
+def unrelated(X: Matrix) -> Matrix:
+    """One row of each family, since the others are no further evidence of the inputs' law."""
+    return X[np.unique(families(X), return_index=True)[1]]
 
 
 def on_levels(X: Matrix) -> Vector:
@@ -75,3 +85,57 @@ def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal] | None) -> st
             "Add runs between the levels, or give a discrete distribution."
         )
     return None
+
+
+def rank_polynomials(X: Matrix, degree: int) -> Matrix:
+    """Orthonormal polynomials of each column's ranks, shape (degree, n_rows, n_inputs)."""
+    uniform = (2 * rankdata(X, axis=0) - 1) / len(X) - 1
+    values = np.moveaxis(legvander(uniform, degree), -1, 0)[1:]
+    values = values - values.mean(axis=1, keepdims=True)
+    return values / np.maximum(values.std(axis=1, keepdims=True), 1e-6)
+
+
+def dependent_inputs(X: Matrix, correlation: Matrix) -> tuple[int, int] | None:
+    """Two columns of `unrelated` rows that are clearly dependent, with no `correlation`; or None.
+
+    It looks for a correlation between ranks or their squares that is both large and beyond
+    chance, then for a combination of the columns that hardly varies, as shares of a whole do.
+    """
+    X = X[:: -(-len(X) // MOST_CHECKED_ROWS)]
+    n_rows, n_inputs = X.shape
+    if n_inputs < 2:
+        return None
+    terms = np.hstack(list(rank_polynomials(X, 2)))
+    owners = np.tile(np.arange(n_inputs), 2)
+    chance = np.sqrt(2 * np.log(1000 * len(owners) ** 2) / n_rows)
+    strongest, pair = max(CLEAR_CORRELATION, chance), None
+    for block in chunks(len(owners), 256):
+        sizes = np.abs(terms[:, block].T @ terms) / n_rows
+        sizes *= correlation[np.ix_(owners[block], owners)] == 0
+        i, j = np.unravel_index(sizes.argmax(), sizes.shape)
+        if sizes[i, j] > strongest:
+            strongest, pair = sizes[i, j], (owners[block][i], owners[j])
+    if pair is None and n_rows >= 10 * n_inputs and X.std(axis=0).all():
+        spreads, combinations = np.linalg.eigh(np.corrcoef(X.T))
+        if spreads[0] < SMALLEST_SPREAD:
+            pair = tuple(np.argsort(-np.abs(combinations[:, 0]))[:2])
+    return None if pair is None or correlation[pair] else (int(min(pair)), int(max(pair)))
+
+
+def far_from_uniform(U: Matrix) -> Vector:
+    """The columns of `U` that are clearly not uniform on [0, 1].
+
+    This is Neyman's smooth test of order 4, with a floor on the size of the departure. Slight
+    departures that many columns share count too.
+    """
+    # The ends of a range that was taken from the data are no evidence.
+    inner = np.sort(2 * U.clip(0, 1) - 1, axis=0)[1:-1]
+    if not inner.size:
+        return np.zeros(0, dtype=int)
+    moments = np.array([legvander(column, 4)[:, 1:].mean(axis=0) for column in inner.T])
+    departures = moments**2 @ [3, 5, 7, 9]
+    (n, d), least = inner.shape, 0.02
+    clear = departures > max(chdtri(4, 1e-3 / d) / n, least)
+    if not clear.any() and departures.mean() > max(chdtri(4 * d, 1e-3) / n / d, least):
+        clear = departures >= departures.mean()
+    return np.flatnonzero(clear)

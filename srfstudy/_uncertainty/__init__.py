@@ -1,0 +1,1 @@
+"""What weighted features and `Surrogate` share: the inputs' law, and tables of indices."""

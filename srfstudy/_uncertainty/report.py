@@ -1,0 +1,152 @@
+"""The tables, plot, warnings and display that both estimators give of their indices."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from copy import copy
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
+
+from srfstudy._numerics.arrays import Matrix, Vector
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+KINDS = ("first_order", "total", "shapley")
+LARGEST_UNEXPLAINED_SHARE = 0.1
+
+
+class PoorSurrogateWarning(UserWarning):
+    """The surrogate misses so much of the variance that its indices may not be the target's."""
+
+
+class DependentInputsWarning(UserWarning):
+    """The training inputs are dependent in a way that the results leave out."""
+
+
+class DesignWarning(UserWarning):
+    """The design of the runs hides part of the function, so the error may be understated."""
+
+
+class UncertaintyEstimator(BaseEstimator):
+    """An estimator with `distributions`, whose first analysis warns of what the fit doubts."""
+
+    distributions: Any
+    relative_error_: float
+    _doubts: list[Warning]
+
+    def _note_doubts(self, dependent: Vector | None, others: list[Warning]) -> None:
+        """Keep the warnings of a poor fit and of the `dependent` pair, with the `others`."""
+        self._doubts = others
+        if (unexplained := min(self.relative_error_**2, 1)) > LARGEST_UNEXPLAINED_SHARE:
+            text = (
+                f"The surrogate leaves {unexplained:.0%} of the variance unexplained on unseen "
+                "rows. Unless that is noise, more rows may change its results."
+            )
+            self._doubts.append(PoorSurrogateWarning(text))
+        if dependent is not None:
+            text = (
+                f"The sample is dependent, {dependent[0]!r} and {dependent[1]!r} among its inputs, "
+                "but the results take these as independent, and so reach where there are no data."
+            )
+            self._doubts.append(DependentInputsWarning(text))
+
+    def _warn_of_doubts(self) -> None:
+        check_is_fitted(self, "relative_error_")
+        while self._doubts:
+            warnings.warn(self._doubts.pop(0), stacklevel=4)
+
+    def _readable(self) -> BaseEstimator:
+        shown = copy(self)
+        shown.distributions = _described(self.distributions)
+        return shown
+
+    def __repr__(self) -> str:
+        return BaseEstimator.__repr__(self._readable())
+
+    def _repr_html_(self) -> str:
+        return estimator_html_repr(self._readable())
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+def _described(given: Any) -> Any:
+    """The same, with text for scipy's distributions, which print as their addresses."""
+    if isinstance(given, Mapping):
+        return {name: _described(each) for name, each in given.items()}
+    if isinstance(given, list | tuple):
+        return [_described(each) for each in given]
+    if not hasattr(given, "ppf"):
+        return given
+    family = getattr(given, "dist", given)
+    if hasattr(family, "xk"):
+        return dict(zip(family.xk.tolist(), family.pk.tolist(), strict=True))
+    arguments = [str(value) for value in getattr(given, "args", ())]
+    arguments += [f"{name}={value}" for name, value in getattr(given, "kwds", {}).items()]
+    return f"{getattr(family, 'name', type(family).__name__)}({', '.join(arguments)})"
+
+
+def check_level(level: float, name: str) -> float:
+    """The probability, or a `ValueError` unless it lies strictly between 0 and 1."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
+    return level
+
+
+def index_table(
+    indices: Mapping[str, Matrix], rows: Sequence | Vector, error: float, confidence: float
+) -> pd.DataFrame:
+    """A column for each kind of index, from its estimate and, after that row, any draws of it.
+
+    Draws give the columns ``_low`` and ``_high``. Their distances from the estimate count on both
+    sides, since they repeat its bias. Besides, the variance that a fit of this relative `error`
+    misses may belong wholly to one index, or wholly to the others.
+    """
+    columns, ends, missed = {}, {}, min(error**2, 1)
+    for kind, (estimate, *draws) in indices.items():
+        most = np.inf if kind == "derivative" else 1
+        columns[kind] = estimate = estimate.clip(0, most)
+        if draws:
+            reach = np.quantile(np.abs(np.clip(draws, 0, most) - estimate), confidence, axis=0)
+            ends[f"{kind}_low"] = np.maximum(estimate * (1 - missed) - reach, 0)
+            raised = estimate + missed * np.maximum(1 - estimate, 0)
+            ends[f"{kind}_high"] = np.minimum(raised + reach, most)
+    return pd.DataFrame(columns | ends, index=rows)
+
+
+def most_interacting(first_order: Vector, total: Vector, at_most: int) -> Vector:
+    """The ascending positions of the inputs whose pairs are worth computing."""
+    return np.sort(np.argsort(first_order - total)[:at_most])
+
+
+def pair_table(names: Vector, shares: Matrix, error: float, confidence: float) -> pd.DataFrame:
+    """The `index_table` of the pairs of `names`, given in the order of ``np.triu_indices``."""
+    first, second = names[np.array(np.triu_indices(len(names), 1))]
+    table = index_table({"second_order": shares}, range(len(first)), error, confidence)
+    table = pd.DataFrame({"first": first, "second": second}).join(table)
+    return table.sort_values("second_order", ascending=False, kind="stable", ignore_index=True)
+
+
+def plot_indices(shown: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw bars of an `index_table`, with its intervals if it has any."""
+    if ax is None:
+        from matplotlib import pyplot  # Here, so that fitting never loads it.
+
+        ax = pyplot.subplots(figsize=(7, 1.4 + 0.4 * len(shown)), layout="constrained")[1]
+    places = np.arange(len(shown))
+    titles = {"first_order": "First order", "shapley": "Shapley", "total": "Total"}
+    for offset, (name, title) in enumerate(titles.items(), start=-1):
+        heights = places + 0.27 * offset
+        ax.barh(heights, shown[name], height=0.25, label=title)
+        if f"{name}_low" in shown:
+            ax.hlines(heights, shown[f"{name}_low"], shown[f"{name}_high"], color="black")
+    ax.set_yticks(places, shown.index, parse_math=False)
+    ax.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the variance")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return ax

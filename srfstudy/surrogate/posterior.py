@@ -1,0 +1,180 @@
+"""What the runs say of the simulator under the inputs' law. Draws of it give every interval."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t as student
+
+from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.rows import units_of
+from srfstudy._uncertainty.designs import unrelated
+from srfstudy._uncertainty.law import JointLaw
+from srfstudy.surrogate import indices
+from srfstudy.surrogate.emulator import Emulator
+from srfstudy.surrogate.sampling import Sampler, most_informative, tail_sampler
+
+N_DRAWS = 200
+ERROR_POINTS, POOL_POINTS, TAIL_POINTS, SUMMARY_POINTS = 4096, 8192, 16_384, 32_768
+MORE_SAMPLES = 8
+ONE_DEVIATION = 0.68  # The coverage of a band that reaches so far.
+
+
+class Posterior:
+    """The `emulator` of the finite outputs and, if some were infinite, another of their signs."""
+
+    def __init__(self, X: Matrix, Y: Matrix, law: JointLaw, seed: int) -> None:
+        finite, ran = np.isfinite(Y).all(axis=1), ~np.isnan(Y).any(axis=1)
+        new, self._signs = law.sample(ERROR_POINTS, seed), None
+        if (signs := np.where(np.isinf(Y), np.sign(Y), 0)[ran]).any():
+            self._signs = Emulator(X[ran], signs, law, new, seed)
+            sizes = np.abs(self._signs.predict(new)).max(axis=1)
+            new = new[sizes <= max(0.5, np.quantile(sizes, 0.01))]
+        self.emulator = Emulator(X[finite], Y[finite], law, new, seed)
+        self._X, self._finite, self._seed, self._n_runs = X, finite, seed, len(unrelated(X))
+        self._stochastic = units_of(np.hstack([X, Y])[ran]).max() > units_of(X[ran]).max()
+        self._known: dict[Any, Any] = {}  # Integrals, which serve every output and confidence.
+
+        # The inputs that move the outputs most get the most even coordinates of the points.
+        a, b = np.split(law.sample(64, seed), 2)
+        moved = np.where(np.eye(X.shape[1] + 1, X.shape[1], -1), b[:, None], a[:, None])
+        values = self.emulator.components(np.vstack(moved)).reshape(*moved.shape[:2], -1)
+        moves = ((values[:, 1:] - values[:, :1]) ** 2).sum(axis=(0, 2))
+        self.law = replace(law, ranks=np.argsort(-moves).argsort())
+
+    def predict(self, X: Matrix) -> Matrix:
+        """The outputs, shape (n_rows, n_outputs)."""
+        return self._with_infinities(lambda emulator: emulator.predict(X))
+
+    def interval(self, X: Matrix, outputs: list[int], coverage: float) -> Matrix:
+        """Bounds, shape (n_rows, n_outputs, 2)."""
+        bands = self._with_infinities(lambda emulator: emulator.band(X, outputs, coverage))
+        return np.moveaxis(bands[::2], 0, -1)
+
+    def group_shares(self, masks: Matrix, outputs: list[int]) -> Matrix:
+        """First-order, total and Shapley indices with their draws: (3, 1 + n_draws, n_groups)."""
+        dependent = self.law.linked.any()
+        terms = indices.group_terms(masks, dependent)
+        shares = self._shares(("groups", masks.tobytes()), terms, 3 * len(masks), self.law, outputs)
+        first, total, shapley = np.split(shares, 3, axis=1)
+        if not dependent:  # Only the error of integration can disturb their order.
+            first[0], total[0] = np.minimum(first[0], shapley[0]), np.maximum(total[0], shapley[0])
+        return np.array([first, total, shapley])
+
+    def pair_shares(self, masks: Matrix, outputs: list[int]) -> Matrix:
+        """Second-order indices with their draws, as if the inputs were independent."""
+        law = replace(self.law, correlation=np.eye(masks.shape[1]))
+        key, cost = ("pairs", masks.tobytes()), len(masks) * (len(masks) + 1) + 2
+        return self._shares(key, indices.pair_terms(masks), cost, law, outputs)
+
+    def summary(self, outputs: list[int], levels: list[float]) -> pd.DataFrame:
+        """A column of moments and quantiles for each output."""
+        n_points = SUMMARY_POINTS // (1 if len(outputs) < 50 else 8)
+        X = self.law.sample(n_points, self._seed)
+        values = self._with_infinities(
+            lambda emulator: emulator.pooled_runs(X, outputs, self._seed)
+        )
+        finite = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
+        rows = {"mean": finite.mean(), "std": finite.std(), "variance": finite.var()}
+        rows |= {"skewness": finite.skew(), "kurtosis": finite.kurt()}
+        for level in levels:
+            rows[f"{100 * level:g}%"] = np.quantile(values, level, axis=0, method="nearest")
+        return pd.DataFrame(rows).T
+
+    def exceedance(self, threshold: float, output: int) -> tuple[float, Vector]:
+        """The probability of a run above `threshold`, and its value for each draw."""
+        if (key := (threshold, output)) not in self._known:
+            self._known[key] = self._probabilities(threshold, output)
+        return float(self._known[key][0]), self._known[key][1:]
+
+    def next_runs(self, n_runs: int, outputs: list[int], threshold: float | None) -> Matrix:
+        """Up to `n_runs` rows that most lower the error, or the chance of a wrong side."""
+        emulator, seed = self.emulator, self._seed + len(self._X)
+        if threshold is None:
+            pool = self.law.sample(POOL_POINTS // 2, seed)
+            low, _, high = emulator.band(pool, outputs, ONE_DEVIATION)
+            deviations = emulator.deviations[outputs]
+            doubts = np.sum(((high - low) / np.where(deviations, deviations, 1)) ** 2, axis=1)
+        else:
+            scores, weights = self._sampler(threshold, outputs[0])[0](POOL_POINTS)
+            pool = self.law.values(scores)
+            doubts = _chance_of_wrong_side(emulator.band(pool, outputs, ONE_DEVIATION), threshold)
+            if self._signs:
+                signs = self._signs.band(pool, outputs, ONE_DEVIATION)
+                doubts *= np.abs(signs[1, :, 0]) < 0.5
+                doubts += _chance_of_wrong_side(signs, 0.5) + _chance_of_wrong_side(signs, -0.5)
+            doubts *= weights
+
+        # Equal points are one candidate, and those that were run none, unless runs differ by noise.
+        rows = units_of(np.vstack([self._X, pool]))
+        done, rows = rows[: len(self._X)], rows[len(self._X) :]
+        distinct, first = np.unique(rows, return_index=True)
+        first = first[np.isin(distinct, done, invert=True) | self._stochastic]
+        pool, doubts = pool[first], np.bincount(rows, doubts)[rows[first]]
+        if len(pool) <= n_runs:
+            return np.resize(pool, (n_runs, pool.shape[1])) if self._stochastic else pool
+        tried, rng = self._X[~self._finite][-256:], np.random.default_rng(seed)
+        return most_informative(
+            pool, doubts, lambda X: emulator.correlation(X, outputs), tried, n_runs, rng
+        )
+
+    def _probabilities(self, threshold: float, output: int) -> Vector:
+        """The mean probability, and then each draw's."""
+        (sample, upper), seed = self._sampler(threshold, output), self._seed
+
+        def is_rare(values: Matrix) -> Matrix:
+            return ((values > threshold) | (values == np.inf)) == upper
+
+        def predicted(scores: Matrix, weights: Vector) -> float:
+            return weights @ is_rare(self.predict(self.law.values(scores))[:, output])
+
+        scores, weights = sample(TAIL_POINTS)
+        X = self.law.values(scores)
+        rare = is_rare(self._with_infinities(lambda own: own.new_runs(X, output, N_DRAWS, seed)))
+        draws = weights @ rare
+        error = np.sqrt(weights**2 @ rare.mean(axis=1))  # Of independent points; Sobol's do better.
+        # Where integration is the larger doubt, the prediction serves as a control variate.
+        first = predicted(scores, weights)
+        if np.sqrt(np.mean((draws - first) ** 2)) < 2 * error and first:
+            more = np.mean([predicted(*sample(TAIL_POINTS)) for _ in range(MORE_SAMPLES)])
+            draws, error = draws * more / first, error / MORE_SAMPLES**0.5
+        moves = weights @ (rare * self.law.bootstrap(scores, self._n_runs, N_DRAWS, seed))
+        moves += error * np.random.default_rng(seed).standard_normal(N_DRAWS)
+        found = np.append(draws.mean(), draws + moves).clip(0, 1)
+        return found if upper else 1 - found
+
+    def _sampler(self, threshold: float, output: int) -> tuple[Sampler, bool]:
+        """A sampler of where runs may be on the rarer side, and whether that side is above."""
+        above = self.predict(self.law.sample(256, self._seed))[:, output] > threshold
+        upper = bool(above.mean() <= 0.5)
+
+        def margin(X: Matrix) -> Vector:
+            low, high = self.interval(X, [output], ONE_DEVIATION)[:, 0].T
+            cut = np.nan_to_num(threshold)
+            return high - cut if upper else cut - low
+
+        return tail_sampler(margin, self.law, self._seed + len(self._X)), upper
+
+    def _shares(
+        self, key: tuple, terms: indices.Terms, cost: int, law: JointLaw, outputs: list[int]
+    ) -> Matrix:
+        if key not in self._known:
+            found = indices.variances(terms, cost, self.emulator, law, self._n_runs, self._seed)
+            self._known[key] = found
+        return self._known[key].shares(self.emulator.loadings[:, outputs])
+
+    def _with_infinities(self, ask: Any) -> Matrix:
+        """The emulator's answer, and an infinity where that of the signs is nearer to 1 or -1."""
+        values = ask(self.emulator)
+        if self._signs is None:
+            return values
+        signs = ask(self._signs)
+        return np.where(np.abs(signs) > 0.5, np.copysign(np.inf, signs), values)
+
+
+def _chance_of_wrong_side(band: Matrix, threshold: float) -> Vector:
+    """Student's tail keeps some doubt far from the threshold, where a branch may yet be unseen."""
+    low, centre, high = band[..., 0]
+    deviation = np.where(centre < threshold, high - centre, centre - low)
+    return student.sf(np.abs(threshold - centre) / np.maximum(deviation, 1e-300), 3)
