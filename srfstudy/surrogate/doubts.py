@@ -26,7 +26,7 @@ class ExtrapolationWarning(UserWarning):
 
 def of_runs(X: Matrix, Y: Matrix, marginals: list[Marginal], names: Vector) -> list[Warning]:
     """The warnings that `fit` gives."""
-    failed, found = np.isnan(Y).any(axis=1), list[Warning]()
+    failed, found = np.isnan(Y).sum(axis=1) > 0, list[Warning]()
     notes = [describe_failures(X, failed, names)] if failed.any() else []
     if n_infinite := np.isinf(Y[~failed]).any(axis=1).sum():
         notes.append(

@@ -1,6 +1,7 @@
 """All the outputs' model: an ensemble for each output, or for each principal component of many."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -28,15 +29,18 @@ class Emulator:
     `errors` and `deviations` hold each output's RMSE at the `new` rows, and its standard deviation.
     """
 
-    def __init__(self, X: Matrix, Y: Matrix, law: JointLaw, new: Matrix, seed: int) -> None:
-        rng = np.random.default_rng(seed)
+    def __init__(
+        self, X: Matrix, Y: Matrix, law: JointLaw, to_scores: InputScores, new: Matrix, seed: int
+    ) -> None:
+        rng, self.scores = np.random.default_rng(seed), to_scores
+        finite, any_infinite = np.isfinite(Y).all(axis=1), np.isinf(Y).any()
+        X, Y = X[finite], Y[finite]
         # A copy of a run, output and all, is no evidence that the output is free of noise.
         rows = np.unique(units_of(np.hstack([X, Y])), return_index=True)[1]
         rows = rng.permutation(rows)[:MOST_ROWS]
-        X, Y, self._n_labels = X[rows], Y[rows], [len(each.labels) for each in law.marginals]
-        self._scores = InputScores.fit(self._indicators(X), self._indicators(new))
+        X, Y = X[rows], Y[rows]
         scores, new_scores, levels = self.scores(X), self.scores(new), gridded(X, law.marginals)
-        on_grid = np.repeat(levels > 1, np.maximum(self._n_labels, 1))
+        on_grid = np.repeat(levels > 1, np.maximum(to_scores.n_labels, 1))
         spacing = on_grid * np.diff(np.sort(scores)).max(axis=1)
 
         self.level, units = np.array([level_and_unit(y) for y in Y.T]).T
@@ -45,7 +49,7 @@ class Emulator:
         if many := len(directions) > MOST_FITS:
             directions = np.linalg.svd(left, full_matrices=False)[2]
         self.ensembles: list[Ensemble] = []
-        loadings, errors, spent = [], [], 0.0
+        loadings, errors, spent = [], list[float](), 0.0
         for direction in directions:
             enough = np.mean(left**2, axis=0).sum() < NEGLIGIBLE_SHARE * np.sum(np.square(errors))
             if many and (spent >= MOST_FITS or enough or np.abs(left).max() < 1e-6):
@@ -55,10 +59,12 @@ class Emulator:
             folds = _folds(X, y, levels, rng)
             kept = folds[:1] if many and spent >= MOST_FITS / 2 else folds
             spent += len(kept) / len(folds)
-            fitted = fit_ensemble(scores, y / y.std(), kept, self._scores.straight, spacing)
+            fitted = fit_ensemble(scores, y / y.std(), kept, to_scores.straight, spacing)
+            # Beyond the finite outputs lie the infinite ones, if there are any.
+            fitted = replace(fitted, room=float(not any_infinite))
             self.ensembles.append(fitted)
             loadings.append(y.std() * direction * units)
-            errors.append(y.std() * _error(fitted, new_scores, on_grid.any()))
+            errors.append(y.std() * _error(fitted, new_scores, any(on_grid)))
         self.loadings = np.reshape(loadings, (-1, Y.shape[1]))
         self.leftover = left.std(axis=0) * units
         parts = np.array(errors)[:, None] * directions[: len(errors)] * units
@@ -67,10 +73,6 @@ class Emulator:
         room = np.ptp(Y, axis=0)
         spread = self.predict(new).clip(Y.min(axis=0) - room, Y.max(axis=0) + room).std(axis=0)
         self.deviations = np.hypot(spread, self.errors)
-
-    def scores(self, X: Matrix) -> Matrix:
-        """The inputs as the ensembles take them."""
-        return self._scores(self._indicators(X))
 
     def components(self, X: Matrix) -> Matrix:
         """Each ensemble's prediction, shape (n_rows, n_components)."""
@@ -140,13 +142,6 @@ class Emulator:
             return values
 
         return evaluate
-
-    def _indicators(self, X: Matrix) -> Matrix:
-        """Labels have no order, so each gets a column."""
-        if not any(self._n_labels):
-            return X
-        pairs = zip(X.T, self._n_labels, strict=True)
-        return np.column_stack([x[:, None] == np.arange(n) if n else x for x, n in pairs]) * 1.0
 
 
 def _folds(X: Matrix, y: Vector, levels: Vector, rng: np.random.Generator) -> list[Vector]:

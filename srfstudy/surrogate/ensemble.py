@@ -24,12 +24,14 @@ class Ensemble:
     """Members that learnt their hyperparameters on different runs, and are conditioned on all.
 
     `residuals` are the held-out latent errors, each over its predicted deviation, and `ends` the
-    range of the runs' outputs. Methods take the inputs' scores, shape (n_inputs, n_rows).
+    range of the runs' outputs. With no `room`, predictions stay inside it. Methods take the inputs'
+    scores, shape (n_inputs, n_rows).
     """
 
     members: list[Kriging]
     residuals: Vector
     ends: Vector
+    room: float = 1.0
 
     @property
     def scale(self) -> float:
@@ -43,8 +45,8 @@ class Ensemble:
         """
         values = np.array([m.output(in_batches(m.latent_mean, scores)) for m in self.members])
         low, high = self.ends
-        lowest = low - 2 * np.maximum(low - values.max(axis=0), 0)
-        highest = high + 2 * np.maximum(values.min(axis=0) - high, 0)
+        lowest = low - 2 * self.room * np.maximum(low - values.max(axis=0), 0)
+        highest = high + 2 * self.room * np.maximum(values.min(axis=0) - high, 0)
         return np.median(values, axis=0).clip(lowest, highest)
 
     def reach(self, coverage: float) -> float:
@@ -68,7 +70,7 @@ class Ensemble:
     def tamed(self, values: Matrix, prediction: Vector) -> Matrix:
         """`values`, within one range of the runs or the prediction, so that a variance is sane."""
         (low, high), centre = self.ends, prediction[:, None]
-        room = high - low
+        room = self.room * (high - low)
         return values.clip(np.minimum(centre, low) - room, np.maximum(centre, high) + room)
 
     def draws(

@@ -32,7 +32,7 @@ class Hyperparameters(NamedTuple):
 
     def filled(self, *values: float | Vector | list[float]) -> Self:
         """The same shapes, with a value for each field, which may be one number for all of it."""
-        return self._make(np.zeros(len(own)) + new for own, new in zip(self, values, strict=True))
+        return type(self)(*(0 * own + new for own, new in zip(self, values, strict=True)))
 
     def points(self, warped: Matrix) -> Matrix:
         """The kernel's coordinates, in length scales."""
@@ -133,7 +133,7 @@ class Likelihood:
         fields = list(map(slice, cuts, cuts[1:]))
 
         def unpacked(steps: Vector) -> Hyperparameters:
-            return start._make(steps[field] * unit[field] for field in fields)
+            return Hyperparameters(*(steps[field] * unit[field] for field in fields))
 
         def objective(steps: Vector) -> tuple[float, Vector]:
             try:

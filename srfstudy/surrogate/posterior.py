@@ -13,7 +13,9 @@ from srfstudy._uncertainty.designs import unrelated
 from srfstudy._uncertainty.law import JointLaw
 from srfstudy.surrogate import indices
 from srfstudy.surrogate.emulator import Emulator
+from srfstudy.surrogate.infinities import Infinities, with_infinities
 from srfstudy.surrogate.sampling import Sampler, most_informative, tail_sampler
+from srfstudy.surrogate.warps import InputScores
 
 N_DRAWS = 200
 ERROR_POINTS, POOL_POINTS, TAIL_POINTS, SUMMARY_POINTS = 4096, 8192, 16_384, 32_768
@@ -22,16 +24,17 @@ ONE_DEVIATION = 0.68  # The coverage of a band that reaches so far.
 
 
 class Posterior:
-    """The `emulator` of the finite outputs and, if some were infinite, another of their signs."""
+    """The `emulator` of the finite outputs and, if some were infinite, where those are."""
 
     def __init__(self, X: Matrix, Y: Matrix, law: JointLaw, seed: int) -> None:
         finite, ran = np.isfinite(Y).all(axis=1), ~np.isnan(Y).any(axis=1)
-        new, self._signs = law.sample(ERROR_POINTS, seed), None
+        new, self._infinities = law.sample(ERROR_POINTS, seed), None
+        self._scores = InputScores.fit(X, new, [len(each.labels) for each in law.marginals])
         if (signs := np.where(np.isinf(Y), np.sign(Y), 0)[ran]).any():
-            self._signs = Emulator(X[ran], signs, law, new, seed)
-            sizes = np.abs(self._signs.predict(new)).max(axis=1)
-            new = new[sizes <= max(0.5, np.quantile(sizes, 0.01))]
-        self.emulator = Emulator(X[finite], Y[finite], law, new, seed)
+            self._infinities = Infinities(self._scores(X[ran]), signs, seed)
+            chances = np.abs(self._infinities.chance(self._scores(new))).max(axis=1)
+            new = new[chances <= max(0.1, np.quantile(chances, 0.01))]
+        self.emulator = Emulator(X, Y, law, self._scores, new, seed)
         self._X, self._finite, self._seed, self._n_runs = X, finite, seed, len(unrelated(X))
         self._stochastic = units_of(np.hstack([X, Y])[ran]).max() > units_of(X[ran]).max()
         self._known: dict[Any, Any] = {}  # Integrals, which serve every output and confidence.
@@ -39,22 +42,25 @@ class Posterior:
         # The inputs that move the outputs most get the most even coordinates of the points.
         a, b = np.split(law.sample(64, seed), 2)
         moved = np.where(np.eye(X.shape[1] + 1, X.shape[1], -1), b[:, None], a[:, None])
-        values = self.emulator.components(np.vstack(moved)).reshape(*moved.shape[:2], -1)
+        values = self.emulator.components(moved.reshape(-1, X.shape[1])).reshape(
+            *moved.shape[:2], -1
+        )
         moves = ((values[:, 1:] - values[:, :1]) ** 2).sum(axis=(0, 2))
         self.law = replace(law, ranks=np.argsort(-moves).argsort())
 
     def predict(self, X: Matrix) -> Matrix:
         """The outputs, shape (n_rows, n_outputs)."""
-        return self._with_infinities(lambda emulator: emulator.predict(X))
+        return with_infinities(self.emulator.predict(X), self._chances(X, slice(None)), 0.5)
 
     def interval(self, X: Matrix, outputs: list[int], coverage: float) -> Matrix:
         """Bounds, shape (n_rows, n_outputs, 2)."""
-        bands = self._with_infinities(lambda emulator: emulator.band(X, outputs, coverage))
-        return np.moveaxis(bands[::2], 0, -1)
+        ends, levels = self.emulator.band(X, outputs, coverage)[::2], np.r_[-coverage, coverage]
+        ends = np.moveaxis(ends, 0, -1)
+        return with_infinities(ends, self._chances(X, outputs)[..., None], (1 + levels) / 2)
 
     def group_shares(self, masks: Matrix, outputs: list[int]) -> Matrix:
         """First-order, total and Shapley indices with their draws: (3, 1 + n_draws, n_groups)."""
-        dependent = self.law.linked.any()
+        dependent = any(self.law.linked)
         terms = indices.group_terms(masks, dependent)
         shares = self._shares(("groups", masks.tobytes()), terms, 3 * len(masks), self.law, outputs)
         first, total, shapley = np.split(shares, 3, axis=1)
@@ -72,9 +78,9 @@ class Posterior:
         """A column of moments and quantiles for each output."""
         n_points = SUMMARY_POINTS // (1 if len(outputs) < 50 else 8)
         X = self.law.sample(n_points, self._seed)
-        values = self._with_infinities(
-            lambda emulator: emulator.pooled_runs(X, outputs, self._seed)
-        )
+        values = self.emulator.pooled_runs(X, outputs, self._seed)
+        luck = np.random.default_rng(self._seed).random((n_points, 1))
+        values = with_infinities(values, self._chances(X, outputs), luck)
         finite = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
         rows = {"mean": finite.mean(), "std": finite.std(), "variance": finite.var()}
         rows |= {"skewness": finite.skew(), "kurtosis": finite.kurt()}
@@ -100,11 +106,8 @@ class Posterior:
             scores, weights = self._sampler(threshold, outputs[0])[0](POOL_POINTS)
             pool = self.law.values(scores)
             doubts = _chance_of_wrong_side(emulator.band(pool, outputs, ONE_DEVIATION), threshold)
-            if self._signs:
-                signs = self._signs.band(pool, outputs, ONE_DEVIATION)
-                doubts *= np.abs(signs[1, :, 0]) < 0.5
-                doubts += _chance_of_wrong_side(signs, 0.5) + _chance_of_wrong_side(signs, -0.5)
-            doubts *= weights
+            chances = np.abs(self._chances(pool, outputs)[:, 0])
+            doubts = weights * (doubts * (1 - chances) + chances * (1 - chances))
 
         # Equal points are one candidate, and those that were run none, unless runs differ by noise.
         rows = units_of(np.vstack([self._X, pool]))
@@ -126,12 +129,16 @@ class Posterior:
         def is_rare(values: Matrix) -> Matrix:
             return ((values > threshold) | (values == np.inf)) == upper
 
-        def predicted(scores: Matrix, weights: Vector) -> float:
+        def predicted(scores: Matrix, weights: Vector) -> Vector:
             return weights @ is_rare(self.predict(self.law.values(scores))[:, output])
 
         scores, weights = sample(TAIL_POINTS)
         X = self.law.values(scores)
-        rare = is_rare(self._with_infinities(lambda own: own.new_runs(X, output, N_DRAWS, seed)))
+        values = self.emulator.new_runs(X, output, N_DRAWS, seed)
+        if self._infinities:
+            votes = np.array([own[:, output] for own in self._infinities.votes(self._scores(X))])
+            values = with_infinities(values, np.resize(votes, (N_DRAWS, len(X))).T, 0.5)
+        rare = is_rare(values)
         draws = weights @ rare
         error = np.sqrt(weights**2 @ rare.mean(axis=1))  # Of independent points; Sobol's do better.
         # Where integration is the larger doubt, the prediction serves as a control variate.
@@ -164,13 +171,10 @@ class Posterior:
             self._known[key] = found
         return self._known[key].shares(self.emulator.loadings[:, outputs])
 
-    def _with_infinities(self, ask: Any) -> Matrix:
-        """The emulator's answer, and an infinity where that of the signs is nearer to 1 or -1."""
-        values = ask(self.emulator)
-        if self._signs is None:
-            return values
-        signs = ask(self._signs)
-        return np.where(np.abs(signs) > 0.5, np.copysign(np.inf, signs), values)
+    def _chances(self, X: Matrix, outputs: list[int] | slice) -> Matrix:
+        if self._infinities is None:
+            return np.zeros((1, 1))
+        return self._infinities.chance(self._scores(X))[:, outputs]
 
 
 def _chance_of_wrong_side(band: Matrix, threshold: float) -> Vector:

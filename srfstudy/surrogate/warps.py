@@ -16,26 +16,29 @@ class InputScores:
     """Standard scores of the inputs, or of their logarithms where `floor` is positive.
 
     The logarithm goes on as its tangent below `floor`. `straight` is the `bend` that undoes it.
+    Labels have no order, so an input with `n_labels` has a column for each.
     """
 
+    n_labels: list[int]
     floor: Vector
     centre: Vector
     unit: Vector
 
     @classmethod
-    def fit(cls, X: Matrix, draws: Matrix) -> Self:
+    def fit(cls, X: Matrix, draws: Matrix, n_labels: list[int]) -> Self:
         """From the runs and from draws of the inputs' distributions."""
+        X, draws = _indicators(X, n_labels), _indicators(draws, n_labels)
         both = np.vstack([X, draws])
         lowest = np.minimum(X.min(axis=0), np.quantile(draws, 0.001, axis=0))
         logs = np.log(np.maximum(both, lowest), where=lowest > 0, out=np.zeros_like(both))
         logs -= logs.mean(axis=0)
         logged = (logs**3).mean(axis=0) > LEAST_LOG_SKEW * logs.std(axis=0) ** 3
         floor = np.where(logged, lowest / 2, 0)
-        values = cls(floor, np.zeros_like(floor), np.ones_like(floor))(X).T
+        values = cls([], floor, np.zeros_like(floor), np.ones_like(floor))(X).T
         span = np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), np.inf)
         centre = values.mean(axis=0)
         spread = ((values - centre) / span).std(axis=0)
-        return cls(floor, centre, span * np.where(spread > 0, spread, 1))
+        return cls(n_labels, floor, centre, span * np.where(spread > 0, spread, 1))
 
     @property
     def straight(self) -> Vector:
@@ -44,11 +47,18 @@ class InputScores:
 
     def __call__(self, X: Matrix) -> Matrix:
         """The scores, shape (n_inputs, n_rows). An input that was constant has zeros."""
-        values = X.T.copy()
+        values = _indicators(X, self.n_labels).T.copy()
         for i in np.flatnonzero(self.floor):
             above = np.maximum(values[i], self.floor[i])
             values[i] = np.log(above) + (values[i] - above) / self.floor[i]
         return (values - self.centre[:, None]) / self.unit[:, None]
+
+
+def _indicators(X: Matrix, n_labels: list[int]) -> Matrix:
+    if not any(n_labels):
+        return X
+    pairs = zip(X.T, n_labels, strict=True)
+    return np.column_stack([x[:, None] == np.arange(n) if n else x for x, n in pairs]).astype(float)
 
 
 def bent(scores: Matrix, bends: Vector) -> Matrix:

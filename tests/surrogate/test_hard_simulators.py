@@ -49,6 +49,7 @@ def test_a_jump_beats_the_mean_and_knows_its_error():
 def test_a_collapse_given_as_infinity_exceeds_every_threshold():
     with pytest.warns(FailedRunsWarning, match="infinite"):
         model = fit(ARCH, lambda X: np.where(arch(X) > 1, np.inf, arch(X)), 60)
+    warnings.simplefilter("ignore", UserWarning)
     low, high = model.exceedance_interval(1e9)
     assert 0.01 < low < np.mean(arch(design(ARCH, 20_000)) > 1) < high < 0.2
     assert model.n_failed_ == 0
