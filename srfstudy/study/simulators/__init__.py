@@ -1,6 +1,6 @@
 """`Surrogate` against sparse polynomial chaos, on standard test simulators."""
 
 from srfstudy.study.simulators.experiment import benchmark
-from srfstudy.study.simulators.problems import SIXTEEN
+from srfstudy.study.simulators.problems import SIXTEEN, Simulator, load
 
-__all__ = ["SIXTEEN", "benchmark"]
+__all__ = ["SIXTEEN", "Simulator", "benchmark", "load"]
