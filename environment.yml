@@ -19,7 +19,7 @@ dependencies:
   - ipykernel>=6.29
   - matplotlib-base>=3.9
   - tqdm>=4.66
-  - latex2mathml>=3.77
+  - latex2mathml>=3.81
   - click>=8.2
   - mlxtend>=0.23
   - pyarrow>=16

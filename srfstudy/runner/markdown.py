@@ -14,14 +14,10 @@ from markupsafe import Markup
 _REWRITES = {
     r"\\arg\s*\\(min|max)(?![a-zA-Z])": r"\\operatorname{arg" "\N{NO-BREAK SPACE}" r"\1}",
     r"\\arg(?![a-zA-Z])": r"\\operatorname{arg}",
-    r"\\operatorname\*": r"\\operatorname",
     r"\\(begin|end)\{aligned\}": r"\\\1{align*}",
     r"\\(mathbb|mathcal|mathbf)\s+(\w)": r"\\\1{\2}",
-    r"\\[lr]Vert(?![a-zA-Z])": r"\\|",
-    r"\\[lr]vert(?![a-zA-Z])": "|",
     r"(\\(?:log|ln|exp|sin|cos|tanh?))\s+(?=\w)": r"\1\\,",
 }
-_IN_DISPLAY = {r"\\(sum|prod)(?=_)": r"\\\1\\limits"}
 # MathML that browsers space wrongly: \sim, a minus sign after one of "([=,", bars, and names.
 _SPACING = {
     r"<m[io]>(~|&#x0007E;)</m[io]>": "<mo>&#x223C;</mo>",
@@ -33,9 +29,8 @@ _SPACING = {
 
 def formula(latex: str, *, display: str = "inline") -> str:
     """MathML for a formula; ValueError if a part of it would be shown as raw LaTeX."""
-    rewrites = _REWRITES | _IN_DISPLAY if display == "block" else _REWRITES
     try:
-        mathml = convert(_substitute(rewrites, latex), display=display)
+        mathml = convert(_substitute(_REWRITES, latex), display=display)
     except Exception as error:  # its errors have no common base
         raise ValueError(f"cannot typeset ${latex}$ ({type(error).__name__})") from error
     if raw := re.search(r">(\\[a-zA-Z]+|&)<", mathml):

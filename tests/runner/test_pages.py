@@ -107,7 +107,7 @@ def test_the_index_opens_with_the_findings_and_says_how_to_use_the_methods(tmp_p
     (tmp_path / "results").mkdir()
     (tmp_path / "results" / "findings.md").write_text("- **It holds.** See `claims`.")
     index = folder(tmp_path, ["claims"])["index.html"]
-    assert len(index.main.text.partition("It holds.")[0].split()) < 60
+    assert len(index.main.text.partition("It holds.")[0].split()) < 80  # With the preview note.
     assert links(index, ".findings a") == ["claims.html"]
     assert "pip install" in index.text
     assert "n_directions" in index.text
