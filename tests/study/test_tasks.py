@@ -65,7 +65,7 @@ def test_a_damaged_entry_is_computed_again(scores):
 
 
 def test_a_missing_extra_is_reported_or_fails_a_strict_run(scores, monkeypatch):
-    monkeypatch.setattr(methods, "find_spec", lambda name: None)
+    monkeypatch.setattr("srfstudy.study.run.find_spec", lambda name: None)
     results, provenance = scores(["NN-1", "Mean"])
     assert set(results["method"]) == {"Mean"}
     assert "`torch` extra" in provenance["not_run"]["NN-1"]

@@ -46,12 +46,8 @@ def evaluate(
         Estimator parameters, such as ``n_directions``, for each method that has them.
     """
     _check_settings([*settings, *(key for variant in variants for key in variant)], METHODS)
-    runnable = {}
-    for name in methods or METHODS:
-        if obstacle := _method(name).obstacle:
-            run.not_run(name, obstacle)
-        else:
-            runnable[name] = METHODS[name]
+    chosen = {name: _method(name) for name in methods or METHODS}
+    runnable = {k: m for k, m in chosen.items() if not m.needs or run.can_run(k, m.needs, m.needs)}
     entrants = [
         Entrant({"method": name, **values}, method.estimator(**values), method.probe)
         for values in (settings | variant for variant in variants)

@@ -1,13 +1,12 @@
 """Each claim set against a run's results, and against the paper's own tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from srfstudy.study.paper.methods import IN_SAMPLE
 from srfstudy.study.paper.published import METRICS, published_errors
 from srfstudy.study.paper.results import AS_PUBLISHED, with_derived_columns
 from srfstudy.study.paper.verdicts import (
@@ -15,7 +14,6 @@ from srfstudy.study.paper.verdicts import (
     FAILS,
     HOLDS,
     NOT_RECOVERED,
-    NOT_RUN,
     UNCONFIRMED,
     Claim,
     Comparison,
@@ -27,19 +25,6 @@ ROUNDING = 0.005  # The paper prints two decimals.
 _printed_tables = cache(published_errors)
 
 
-def _in_sample(measure: Measure) -> Measure:
-    return measure.but(method=IN_SAMPLE) if measure.where.get("method") == "SRF-II" else measure
-
-
-def _variance(measure: Measure) -> Measure:
-    on_b = measure.file == "simulations" and measure.where.get("model") == "b"
-    return replace(measure, file="simulations_variance") if on_b else measure
-
-
-# Other ways to read the paper. Each gives a second opinion on the tuned contest.
-SECOND_OPINIONS = {"in_sample_verdict": _in_sample, "variance_verdict": _variance}
-
-
 def as_published(claim: Claim) -> Claim:
     """The same claim, about the best reading of the paper's printed protocol."""
 
@@ -49,7 +34,7 @@ def as_published(claim: Claim) -> Claim:
         where = {key: value for key, value in measure.where.items() if key != "split"}
         return replace(measure, file=AS_PUBLISHED + measure.file, where=where | {"reading": 1})
 
-    return _reworded(claim, untuned)
+    return claim.about(untuned)
 
 
 def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -74,7 +59,6 @@ def judge(claims: Sequence[Claim], results: Results) -> tuple[pd.DataFrame, pd.D
                 **({"published": float(claim.published)} if claim.published else {}),
                 "n_alike": len(alike),
                 "n_comparisons": len(rows),
-                **{name: _reread(claim, way, results) for name, way in SECOND_OPINIONS.items()},
                 "caveat": claim.caveat,
                 "headline": claim.headline,
             }
@@ -138,16 +122,3 @@ def _printed(measure: Measure) -> float:
         return np.nan
     problem, method, metric = _cell(measure)
     return _printed_tables(metric)[problem].get(method, np.nan)
-
-
-def _reworded(claim: Claim, way: Callable[[Measure], Measure]) -> Claim:
-    comparisons = [replace(c, top=way(c.top), bottom=way(c.bottom)) for c in claim.comparisons]
-    return replace(claim, comparisons=comparisons)
-
-
-def _reread(claim: Claim, way: Callable[[Measure], Measure], results: Results) -> str:
-    reread = _reworded(claim, way)
-    if reread == claim or claim.comparisons[0].top.file.startswith(AS_PUBLISHED):
-        return ""
-    verdict = claim.verdict(c.verdict(reread.estimate(c, results)) for c in reread.comparisons)
-    return "" if verdict == NOT_RUN else verdict

@@ -1,10 +1,11 @@
-"""The registry of methods. A new entry in `METHODS` is a new row in Tables 1 and 2."""
+"""The methods and their probes. A new entry in `METHODS` is a new row in Tables 1 and 2."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
+from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
@@ -12,12 +13,14 @@ from sklearn.linear_model import LassoCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive import AdaptiveSRFRegressor
 from srfstudy.baselines import NetworkRegressor, ReLURegressor
 from srfstudy.srf import SRFRegressor, WeightedSRFRegressor
-from srfstudy.study.paper import probes
-from srfstudy.study.replication import Probe
+from srfstudy.study.replication import Probe, Split
 from srfstudy.study.tasks import magnifies_rounding
+
+N_RANKS = 20  # Figures 2 and 3 look at this many of the heaviest directions.
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,39 @@ class Method:
         known = estimator.get_params()
         return estimator.set_params(**{key: v for key, v in settings.items() if key in known})
 
-    @property
-    def obstacle(self) -> str:
-        """Why the method cannot run here, with the remedy; empty if it can."""
-        if not self.needs or find_spec(self.needs):
-            return ""
-        return f"It needs {self.needs}: install srfstudy with its `{self.needs}` extra."
+
+def weight_indices(sizes: Matrix, weights: Vector, rng: np.random.Generator) -> dict[str, float]:
+    """The share of the 20 ranks at which each index's left side is the larger; chance is 0.5.
+
+    `sizes` holds the directions' absolute entries. The first three inputs are the active ones.
+    """
+    order, n_ranks = np.argsort(-weights), min(N_RANKS, len(weights))
+    heavy, light = sizes[order[:n_ranks]], sizes[order[::-1][:n_ranks]]
+    random = sizes[rng.choice(len(sizes), n_ranks, replace=False)]
+    inactive, shuffled = rng.permuted(heavy[:, 3:], axis=1), rng.permuted(heavy, axis=1)
+    sides = {
+        "Maxmin": (heavy, light),
+        "Ranmin": (random, light),
+        "Fixpos": (heavy, heavy[:, 3:]),
+        "Ranpos": (heavy, inactive),
+        "Ranran": (shuffled, shuffled[:, 3:]),
+    }
+    return {
+        name: float(np.mean(left[:, :3].sum(axis=1) > right[:, :3].sum(axis=1)))
+        for name, (left, right) in sides.items()
+    }
+
+
+@magnifies_rounding
+def directions(model: Any, split: Split, rng: np.random.Generator) -> dict[str, Any]:
+    """The settings chosen, the five indices, and each input's size in the heaviest directions."""
+    sizes, weights = np.abs(model.directions_), model.direction_importances_
+    return {
+        "bandwidth": model.bandwidth_,
+        "ridge": model.ridge_,
+        "indices": weight_indices(sizes, weights, rng) if sizes.shape[1] >= 6 else {},
+        "direction_weight": sizes[np.argsort(-weights)[:N_RANKS]].sum(axis=0),
+    }
 
 
 def _lasso() -> BaseEstimator:
@@ -64,14 +94,14 @@ IN_SAMPLE = "SRF-II, in-sample"
 
 METHODS = {
     "Relu-I": Method(partial(_relu, layers=1)),
-    "SRF-I": Method(partial(_srf, layers=1), probe=probes.directions),
+    "SRF-I": Method(partial(_srf, layers=1), probe=directions),
     # SRF-II's shortcut, of one block standing in for all, would cost this baseline accuracy.
     "Relu-II": Method(partial(_relu, layers=2, stacking="cross_fitted")),
-    "SRF-II": Method(partial(_srf, layers=2), probe=probes.directions),
+    "SRF-II": Method(partial(_srf, layers=2), probe=directions),
     "Random Forest": Method(lambda: magnifies_rounding(RandomForestRegressor())),
     "NN-1": Method(partial(NetworkRegressor, hidden_layers=1), needs="torch"),
     "NN-2": Method(partial(NetworkRegressor, hidden_layers=2), needs="torch"),
-    IN_SAMPLE: Method(partial(_srf, layers=2, stacking="in_sample"), probe=probes.directions),
+    IN_SAMPLE: Method(partial(_srf, layers=2, stacking="in_sample"), probe=directions),
     "Zero": Method(partial(DummyRegressor, strategy="constant", constant=0.0)),
     "Mean": Method(DummyRegressor),
     "Lasso": Method(_lasso),

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from srfstudy._numerics.arguments import check_choice
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.real import Dataset
 from srfstudy.datasets.sources import find_table
@@ -25,11 +26,6 @@ TRIMMINGS = {
     "10% of rows": (0.0, 0.1),
 }
 PRINTED_ROWS = {"abalone": 800, "boston": 478, "wine": 1000}  # It uses all of the other two.
-_CHOICES = {
-    "rows": ("first", "sample"),
-    "order": ("file", "shuffled"),
-    "scaling": ("printed", "z-scores"),
-}
 
 
 class RidgeSweep(BaseEstimator):
@@ -122,9 +118,9 @@ class PrintedTable(Problem):
     max_rows: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+        check_choice("rows", self.rows, ["first", "sample"])
+        check_choice("order", self.order, ["file", "shuffled"])
+        check_choice("scaling", self.scaling, ["printed", "z-scores"])
         # The rows are read here, so that they are in the cache's key and a worker needs no file.
         if self.rows == "first" and self.data.name in PRINTED_ROWS:
             table = find_table(self.data.name)[0].head(PRINTED_ROWS[self.data.name])
@@ -134,7 +130,7 @@ class PrintedTable(Problem):
     @property
     def labels(self) -> dict[str, Any]:
         """The data set, the reading and the stage."""
-        choices = {name: getattr(self, name) for name in _CHOICES}
+        choices = {"rows": self.rows, "order": self.order, "scaling": self.scaling}
         return {"dataset": self.data.name, **choices, "stage": self.stage}
 
     def draw(self, rng: np.random.Generator) -> Split:

@@ -7,7 +7,7 @@ that ratio's interval is corrected for the claim's number of ratios (Bonferroni)
 needs any one ratio is the mirror image. Either way a wrong verdict has a chance of at most 2.5%.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -113,6 +113,13 @@ class Claim:
     published: str = ""
     caveat: str = ""
     headline: bool = False
+
+    def about(self, other: Callable[[Measure], Measure]) -> "Claim":
+        """The same claim, with each of its measures exchanged for ``other(measure)``."""
+        comparisons = [
+            replace(c, top=other(c.top), bottom=other(c.bottom)) for c in self.comparisons
+        ]
+        return replace(self, comparisons=comparisons)
 
     def estimate(self, comparison: Comparison, results: Results) -> Estimate | None:
         """One of its ratios. The interval is corrected if it would settle the claim alone."""

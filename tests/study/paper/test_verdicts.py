@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -146,9 +147,11 @@ def test_a_ranking_is_judged_by_how_often_an_input_is_in_the_top_third(runs, exp
     assert_allclose(row["ratio"], (runs / 50) / (2 / 6), atol=1e-9)
 
 
-def test_another_reading_gives_a_second_opinion():
-    row = verdict(against("NN-1"), planted({"SRF-II": 1, "SRF-II, in-sample": 3, "NN-1": 2}))
-    assert (row["verdict"], row["in_sample_verdict"], row["variance_verdict"]) == (HOLDS, FAILS, "")
+def test_a_claim_can_be_put_to_other_rows():
+    results = planted({"SRF-II": 1, "NN-1": 2}) | planted({"SRF-II": 3, "NN-1": 2}, "other")
+    claim = Claim("k", "here", "text", against("NN-1"))
+    moved = claim.about(lambda measure: replace(measure, file="other"))
+    assert list(judge([claim, moved], results)[0]["verdict"]) == [HOLDS, FAILS]
 
 
 def test_the_two_verdicts_read_their_own_results():
