@@ -1,16 +1,18 @@
 """The claims as they are worded and labelled, and the files that they read."""
 
+import json
 import re
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from srfstudy import SensitivityRFERegressor
 from srfstudy.datasets import DATASETS, FUNCTIONS
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.paths import COMMITTED_RESULTS
+from srfstudy.paths import COMMITTED_RESULTS, NOTEBOOKS
 from srfstudy.settings import Settings
 from srfstudy.study.paper import (
     OUR_CHECK,
@@ -133,3 +135,26 @@ def test_which_results_are_read(tmp_path, monkeypatch):
         assert ("committed" in origin) == (source == "committed")
     with pytest.raises(FileNotFoundError, match="empty"):
         find_results(str(tmp_path / "empty"), Settings())
+
+
+def test_the_adversary_is_judged_by_the_last_round_and_not_by_the_fallback():
+    (comparison,) = next(claim for claim in SLIDES if claim.key == "adversary").comparisons
+    rounds = comparison.top.where["round"], comparison.bottom.where["round"]
+    assert rounds == (SensitivityRFERegressor().n_rounds, 0)
+
+
+def test_the_findings_follow_the_results_that_a_run_has(tmp_path, monkeypatch):
+    levels = {"Mean": 50.0, "SRF-II": 40.0, "Weighted SRF (ours)": 30.0}
+    rows = [
+        {"model": model, "covariance": "I", "method": method, "replication": r, "mse": mse + r / 99}
+        for model, (method, mse), r in product("abcd", levels.items(), range(3))
+    ]
+    pd.DataFrame(rows).to_csv(tmp_path / "simulations.csv", index=False)
+    monkeypatch.setenv("SRFSTUDY_RESULTS", str(tmp_path))
+    cells = json.loads((NOTEBOOKS / "11_claims.ipynb").read_bytes())["cells"]
+    exec("\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "code"), {})
+    printed, joined = (tmp_path / "findings.md").read_text().splitlines()
+    assert "does not show that the paper's own" in printed
+    assert "27%, 1% and 35%" in printed
+    assert "does not show that joining" in joined
+    assert "from 80% to 60% on (c)" in joined
