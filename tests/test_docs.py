@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
@@ -18,6 +19,30 @@ PAGES = {
 }
 # Its recipes are parts of the library's files, and have tests of their own.
 RECIPES = "docs/extending.md"
+
+
+def referees_outcome(names):
+    assert [names["few"], names["many"], names["weighted"]] == pytest.approx([1, 0, 1], abs=0.15)
+
+
+def statisticians_outcome(names):
+    assert set(pd.read_csv("reports/visits/importance.csv").query("matters")["column"]) == {
+        "age",
+        "drug",
+    }
+    assert len(pd.read_csv("predicted.csv").query("lower < prediction < upper")) == 5
+
+
+def engineers_outcome(names):
+    assert names["model"].exceedance(50) == pytest.approx(0.002, rel=0.15)
+
+
+# What each guide tells its reader to expect.
+OUTCOMES = {
+    "docs/for-referees.md": referees_outcome,
+    "docs/for-statisticians.md": statisticians_outcome,
+    "docs/for-engineers.md": engineers_outcome,
+}
 
 
 def examples(page):
@@ -45,3 +70,5 @@ def test_the_examples_of_a_page_run_in_order_in_an_empty_folder(page, tmp_path, 
         else:
             exec(compile(code, f"{page}, example {number}", "exec"), names)
     pyplot.close("all")
+    if page in OUTCOMES:
+        OUTCOMES[page](names)

@@ -8,12 +8,15 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 import srfstudy
-from srfstudy.runner.render import render_folder
+from srfstudy.runner.render import render_folder, render_report
 from srfstudy.runner.reproduce import read_manifest
+from srfstudy.study import table_html
 
 ROOT = Path(__file__).parents[1]
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
@@ -54,12 +57,25 @@ def test_the_site_builds_offline_with_no_warning_and_no_dead_link(tmp_path):
         assert "random_state" in pages[tmp_path / "reference" / f"{name}.html"].article.text
 
 
+def awkward_report(entry):
+    """A user's file, columns and labels can have long names with nowhere to break."""
+    name = "systolic_blood_pressure_at_the_second_visit_after_discharge"
+    frame = pd.DataFrame(1.5, index=[name, f"{name} " * 3], columns=list("abcdefghijkl"))
+    outputs = [
+        new_output("display_data", {"text/html": table_html(table, name)})
+        for table in [frame, frame.reset_index()]
+    ]
+    cells = [new_markdown_cell(f"# Title\n\n{name}"), new_code_cell("x", outputs=outputs)]
+    return render_report(new_notebook(cells=cells), "a", entry | {"heading": name}, {}).encode()
+
+
 @pytest.fixture
 def in_chromium(tmp_path):
     if not CHROMIUM:
         pytest.skip("Chromium is not installed.")
     committed = ROOT / "reports" / "paper"
     pages = render_folder(read_manifest(committed), committed)
+    pages["awkward.html"] = awkward_report(read_manifest(committed)["notebooks"]["tour"])
     for name, page in pages.items():
         (tmp_path / name).write_bytes(page)
 
