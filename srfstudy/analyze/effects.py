@@ -23,6 +23,7 @@ _SHARES = {"line": 0.9, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
 _NEAR_COPY = 0.05  # The share of an input's variance that the others leave unexplained.
 _SPARE_ROWS = 5
+_BAND = ("effect", "low", "high")
 _POOLING = 1.0  # The likelihood ratio below which settings have no variance of their own.
 
 
@@ -33,7 +34,7 @@ class Effect:
     Attributes
     ----------
     curves : DataFrame
-        For each ``label`` and ``value``, the ``effect`` with its ``low`` and ``high``.
+        Its rows of ``effects.csv``.
     ends : tuple
         The two values that are compared: labels, or points within the input's usual range.
     size, low, high : float
@@ -201,9 +202,9 @@ class Effects:
             margins = np.array([each.model.margin(row) for row in slopes])
             sides = {other: means} | ({1 - other: 1 - means} if len(labels) == 2 else {})
             for side, middle in sides.items():
-                table = pd.DataFrame({"effect": middle, "low": middle - margins})
-                table = table.assign(high=middle + margins).clip(*self._range)
-                curves.append(table.assign(value=grid.astype(object), label=labels[side]))
+                ends = np.clip([middle, middle - margins, middle + margins], *self._range)
+                names = {"column": along.name, "value": grid.astype(object), "class": labels[side]}
+                curves.append(pd.DataFrame(names | dict(zip(_BAND, ends, strict=True))))
         grid, means, slopes = self._means(fit, along)
         first, last, is_curved = along.ends(means, fit.model.root(slopes) * fit.model.variance**0.5)
         size, margin = means[last] - means[first], fit.model.margin(slopes[last] - slopes[first])

@@ -104,13 +104,64 @@ class Findings:
         return table.assign(matters=table["column"].map(self.p_values) < LEVEL)
 
     @cached_property
+    def mattering(self) -> list[str]:
+        """The inputs that pass the test, the most important first."""
+        return list(self.importance["column"][self.importance["matters"]])
+
+    @cached_property
+    def modest(self) -> list[str]:
+        """Those that would not pass if the test allowed for the number of inputs."""
+        if any(each.is_wide for each in self.regression.fits.values()):
+            return []  # It has done so.
+        return [name for name in self.mattering if self.p_values[name] * len(self.p_values) > LEVEL]
+
+    @cached_property
+    def confounded(self) -> list[str]:
+        """The inputs that fail the test, and clearly go with the target when taken alone."""
+        related = {name for each in self.regression.fits.values() for name in each.related}
+        return [name for name in self.table.X if name in related - set(self.mattering)]
+
+    @cached_property
+    def row_by_row(self) -> list[str]:
+        """The inputs that fail the test, and would pass if a setting's repeats were independent."""
+        if not self.has_setting_variance:
+            return []
+        test = self._regression(np.arange(len(self.target))).p_value
+        return [name for name in self.table.X if test(name) < LEVEL <= self.p_values[name]]
+
+    @cached_property
     def effects(self) -> list[Effect]:
         """Those of the inputs that matter and of their seasons, or else of the likeliest input."""
-        names = list(self.importance["column"][self.importance["matters"]])
         regression, effects = self.regression, list[Effect]()
-        for name in names or [self.p_values.idxmin()]:
-            effects += map(regression.effect, [regression.inputs[name], *regression.seasons(name)])
-        return [replace(effect, modelled=self._modelled(effect)) for effect in effects]
+        for name in self.mattering or [self.p_values.idxmin()]:
+            own, seasons = regression.effect(regression.inputs[name]), regression.seasons(name)
+            if not seasons:
+                effects.append(replace(own, modelled=self._modelled(own)))
+            elif own.low * own.high > 0:  # A date may act through its seasons alone.
+                effects.append(own)
+            effects += map(regression.effect, seasons)
+        return effects
+
+    @property
+    def clear_effects(self) -> list[Effect]:
+        """The ``effects``, if any input matters."""
+        return self.effects if self.mattering else []
+
+    @property
+    def unmodelled(self) -> list[str]:
+        """The inputs of whose clear effect the saved model shows less than half."""
+        clear = [effect for effect in self.clear_effects if effect.low * effect.high > 0]
+        return [effect.input.name for effect in clear if effect.modelled / effect.size < 0.5]
+
+    @cached_property
+    def coverage(self) -> pd.DataFrame:
+        """How often adaptive SRF was right, against how often it said that it would be."""
+        return scores.coverage_table(self.with_intervals)
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        """Adaptive SRF's held-out classes against the observed ones."""
+        return scores.confusion_table(self.held_out)
 
     @cached_property
     def model(self) -> Predictor:
@@ -178,11 +229,6 @@ class Findings:
         """Whether rows with the same inputs lie in different folds."""
         return pd.Series(held.folds).groupby(self.table.sites[held.rows]).nunique().max() > 1
 
-    def matter_row_by_row(self) -> list[str]:
-        """The inputs that would matter if the repeats of a setting were independent."""
-        regression = self._regression(np.arange(len(self.target)))
-        return [name for name in self.table.X if regression.p_value(name) < LEVEL]
-
     @property
     def _at_unit(self) -> HeldOut:
         return (self.has_setting_variance and self.at_new_settings) or self.held_out
@@ -209,10 +255,8 @@ class Findings:
 
     def _modelled(self, effect: Effect) -> float:
         """The saved model's mean change between the two ends of an effect."""
-        if (name := effect.input.name) != effect.input.owner:
-            return np.nan
         X = self.table.X.sample(min(_AVERAGED_ROWS, len(self.target)), random_state=0)
-        X, means = X.reset_index(drop=True), []
+        X, name, means = X.reset_index(drop=True), effect.input.name, []
         for end in effect.ends:
             X[name] = pd.Series([end] * len(X)).astype(X[name].dtype)
             means.append(expected(self.model, X).mean(axis=0))

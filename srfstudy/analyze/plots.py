@@ -32,7 +32,7 @@ def labels(texts: Sequence[Any], width: int = 32) -> list[str]:
     return [label(text, width) for text in texts]
 
 
-def importances(table: pd.DataFrame, axis_label: str) -> Figure:
+def importances(table: pd.DataFrame) -> Figure:
     """A point and a bar for each input; grey unless it matters."""
     figure, axes = style.figure(width=7.5, height=0.9 + 0.27 * len(table))
     colours, places = np.where(table["matters"], style.BLUE, style.GREY), np.arange(len(table))
@@ -40,7 +40,7 @@ def importances(table: pd.DataFrame, axis_label: str) -> Figure:
     axes.hlines(places, table["low"], table["high"], colors=colours)
     axes.scatter(table["importance"], places, c=colours, zorder=3)
     axes.set_yticks(places, labels(list(table["column"])))
-    axes.set(ylim=(len(table) - 0.4, -0.6), xlabel=axis_label)
+    axes.set(ylim=(len(table) - 0.4, -0.6), xlabel="Importance")
     return figure
 
 
@@ -116,7 +116,7 @@ def effects(found: Sequence[Effect], classes: Sequence[str], axis_label: str) ->
     for axes, effect, title in zip(panels.flat, found, titles, strict=False):
         along, lines = effect.input, []
         for place, name in enumerate(classes):
-            rows = effect.curves[effect.curves["label"] == name]
+            rows = effect.curves[effect.curves["class"] == name]
             if along.has_labels:
                 x = np.arange(len(rows)) + 0.6 * ((place + 0.5) / len(classes) - 0.5)
                 lines += axes.plot(x, rows["effect"], "o")

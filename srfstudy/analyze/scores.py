@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 from sklearn.metrics import roc_auc_score
+from statsmodels.stats.proportion import proportion_confint
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.analyze.methods import ADAPTIVE, MEAN
@@ -43,9 +44,8 @@ def share(
     z = stats.norm.ppf(0.975)
     is_estimated = 0 < margin < np.inf and 0 < hits.sum() < len(hits)
     size = min(len(hits), rate * (1 - rate) * (z / margin) ** 2) if is_estimated else len({*groups})
-    centre = (rate + z**2 / (2 * size)) / (1 + z**2 / size)
-    half = z * np.sqrt(rate * (1 - rate) / size + (z / (2 * size)) ** 2) / (1 + z**2 / size)
-    return rate, max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half))
+    low, high = proportion_confint(rate * size, size, method="wilson")
+    return rate, min(rate, low), max(rate, high)
 
 
 def score_table(held_out: HeldOut) -> pd.DataFrame:
@@ -116,19 +116,6 @@ def roc_auc(probabilities: Matrix, target: Target, folds: Vector) -> float:
             parts = [roc_auc_score(truth[m], stated[m], sample_weight=weights[m]) for m in masks]
             areas.append(np.average(parts, weights=[truth[m].var() * m.sum() for m in masks]))
     return float(np.mean(areas)) if areas else np.nan
-
-
-def ranks_clearly(held_out: HeldOut) -> bool:
-    """Whether adaptive SRF's ROC AUC is clearly above 0.5, by Mann and Whitney's test.
-
-    It shows skill on a rare class, where the Brier score hardly can.
-    """
-    if not (target := held_out.target).classes:
-        return False
-    sizes = pd.Series(held_out.units).groupby(target.values).nunique()
-    error = np.sqrt((1 / sizes.min() + 1 / sizes.max()) / 12)
-    area = roc_auc(held_out.predictions[ADAPTIVE], target, held_out.folds)
-    return bool(area > 0.5 + stats.norm.ppf(0.995) * error)
 
 
 def _log_loss(probabilities: Matrix, target: Target) -> float:

@@ -133,7 +133,7 @@ def further_terms(inputs: list[Input], units: Vector | None) -> list[Term]:
     for each in inputs:
         parts = [{each: curve} for curve in each.curves(units)]
         for name, labels in seasons(each.values).items():
-            season = Input(f"{each.name}: {name}", each.name, labels)
+            season = Input(f"{each.name} (by {name})", each.name, labels)
             parts.append({season: season.line})
         terms += [Term("curve", part, len(parts)) for part in parts]
     for one, other in combinations(inputs, 2):

@@ -16,11 +16,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.stats.proportion import proportion_confint
 
-from srfstudy.analyze import Request, folder, plots, scores, sentences
+from srfstudy.analyze import Request, folder, plots, scores
 from srfstudy.analyze.methods import ADAPTIVE, MEAN, IndicatorSRF, make_encoder, methods_for
 from srfstudy.analyze.predictor import expected, fit
 from srfstudy.analyze.target import Target
 from srfstudy.analyze.validation import cross_validate, random_splits
+from srfstudy.analyze.wording import say
 
 
 def validate(X, y, groups, **methods):
@@ -56,7 +57,7 @@ def test_held_out_results_match_scikit_learn_and_the_truth(line):
     table = scores.score_table(held)
     assert table.loc[0, "rmse"] == pytest.approx(np.sqrt(np.mean((expected - y) ** 2)))
     assert table.loc[0, "rmse_low"] < 3**-0.5 < table.loc[0, "rmse_high"]
-    assert "clearly ahead" in sentences.winner(table)
+    assert "clearly ahead" in say("winner", table)
 
     importance = scores.importance_table(held, list(X))
     assert list(importance["column"]) == ["area", "town", "idle"]
@@ -66,8 +67,8 @@ def test_held_out_results_match_scikit_learn_and_the_truth(line):
         np.mean(abs(expected - y) <= c) for c in coverage["stated"]
     ]
     overstated = coverage.assign(stated=0.999).head(1)
-    assert "too confident" in sentences.coverage(
-        overstated, SimpleNamespace(target=held.target, forecast=None)
+    assert "too confident" in say(
+        "coverage", SimpleNamespace(coverage=overstated, target=held.target, forecast=None)
     )
 
 
@@ -78,7 +79,7 @@ def test_copies_of_noise_do_not_reward_memorising(line):
     held = validate(*data, line=line, memory=KNeighborsRegressor(1))
     table = scores.score_table(held)
     assert table["method"].iloc[-1] == "memory"
-    assert sentences.winner(table).startswith("None of the methods")
+    assert say("winner", table).startswith("None of the methods")
 
 
 @given(st.lists(st.integers(0, 9), min_size=20, max_size=40).filter(lambda g: len(set(g)) > 2))
@@ -143,7 +144,7 @@ def test_a_tiny_error_is_clearly_apart_from_one_that_few_rows_cause():
     rough = np.where(np.arange(60)[:, None] == 0, 0.21, 1e-3)
     table = scores_of({"exact": 1e-8, "rough": rough, MEAN: 0.3}, np.arange(60))
     assert list(table["rmse"][:2]) == pytest.approx([1e-8, 0.027], rel=0.01)
-    assert "clearly ahead" in sentences.winner(table)
+    assert "clearly ahead" in say("winner", table)
 
 
 def test_a_method_whose_interval_is_apart_from_the_bests_is_behind():
@@ -155,7 +156,7 @@ def test_a_method_whose_interval_is_apart_from_the_bests_is_behind():
     }
     table = scores_of({name: np.array(e)[blocks, None] for name, e in sizes.items()}, blocks)
     assert table["rmse_low"][1] > table["rmse_high"][0]
-    assert "clearly ahead" in sentences.winner(table)
+    assert "clearly ahead" in say("winner", table)
 
 
 def test_long_labels_stay_distinct():
@@ -188,7 +189,7 @@ def test_a_spreadsheet_sees_no_formula():
 def test_dollars_do_not_start_a_formula_in_a_plot():
     names = pd.Series([r"$\nosuch$", r"a\$ and $b_$"])
     figure = plots.importances(
-        pd.DataFrame({"column": names}).assign(importance=1, low=0, high=2, matters=True), "x"
+        pd.DataFrame({"column": names}).assign(importance=1, low=0, high=2, matters=True)
     )
     figure.draw_without_rendering()
     drawn = [text._preprocess_math(text.get_text()) for text in figure.axes[0].get_yticklabels()]

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, mean_poisson_deviance, roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 
-from srfstudy.analyze import TableError, load_model, scores, sentences, series
+from srfstudy.analyze import TableError, load_model, scores, series
 from srfstudy.analyze.methods import ADAPTIVE, MEAN, NAIVE, SEASONAL
 
 
@@ -233,9 +233,7 @@ def test_forecasts_use_the_past_alone(analyse, line):
         naive = held.predictions[NAIVE][held.folds == block, 0]
         np.testing.assert_allclose(naive, np.resize(y[rows[0] - 2 : rows[0]], len(rows)))
     assert "forecasts up to 6 ahead in 'week'" in headline(analysis)
-    assert "too confident" not in sentences.coverage(
-        scores.coverage_table(analysis.with_intervals), analysis
-    )
+    assert "too confident" not in headline(analysis)
 
 
 def test_the_seasonal_forecast_repeats_the_last_known_season():
@@ -264,7 +262,6 @@ def test_class_scores_match_scikit_learn_and_name_their_convention(analyse, page
     analysis = analyse(table, LogisticRegression())
     assert "rank rows by its probability" in headline(analysis)
     analysis.show_scores()
-    assert scores.ranks_clearly(analysis.held_out)
     assert "twice the usual one" in page()
     assert "chance of &#39;rare&#39; rises" in page()
     stated, rare = analysis.held_out.predictions[ADAPTIVE][:, 0], table["y"] == "rare"
@@ -273,7 +270,7 @@ def test_class_scores_match_scikit_learn_and_name_their_convention(analyse, page
     assert rows.loc[ADAPTIVE, "log_loss"] == pytest.approx(log_loss(rare, stated))
     assert rows.loc[ADAPTIVE, "roc_auc"] == pytest.approx(roc_auc_score(rare, stated), abs=0.03)
     assert rows.loc[MEAN, "roc_auc"] == 0.5
-    assert list(scores.confusion_table(analysis.held_out).loc["rare"]) == [
+    assert list(analysis.confusion.loc["rare"]) == [
         sum(rare & (stated > 0.5)),
         sum(rare & (stated <= 0.5)),
     ]

@@ -1,0 +1,62 @@
+"""The report's sentences, from the macros of ``wording.jinja``."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from srfstudy import study
+from srfstudy.analyze.request import option, quote
+
+_END = "\0"  # `quote` lets no such character through.
+_MOST_LISTED = 8
+
+
+def say(macro: str, *arguments: Any) -> str:
+    """One passage, on one line."""
+    return " ".join(getattr(_MACROS, macro)(*arguments).split())
+
+
+def say_each(macro: str, *arguments: Any) -> list[str]:
+    """The items of a passage that is a list."""
+    return [item.strip() for item in say(macro, *arguments).split(_END) if item.strip()]
+
+
+def cell(value: Any) -> str:
+    """A value of a user's column."""
+    if pd.isna(value):
+        return "a gap"
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return f"{value:.7g}" if isinstance(value, float) else quote(str(value))
+
+
+def _listing(words: Iterable[str]) -> str:
+    items = list(words)
+    if len(items) > _MOST_LISTED:
+        items[_MOST_LISTED - 1 :] = [f"{len(items) - _MOST_LISTED + 1} more"]
+    return study.listing(items)
+
+
+def _duration(days: float) -> str:
+    units = {"years": 365.25, "months": 30.44, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440}
+    unit = next((unit for unit, size in units.items() if days >= 2.5 * size), None)
+    return f"{days / units[unit]:.0f} {unit}" if unit else f"{days * 86400:.3g} seconds"
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader("srfstudy.analyze", ""), undefined=jinja2.StrictUndefined
+)
+_ENVIRONMENT.globals.update(option=option, end=_END)
+_ENVIRONMENT.filters.update(
+    cell=cell,
+    duration=_duration,
+    listing=_listing,
+    number=study.number,
+    percent="{:.0%}".format,
+    quote=quote,
+    quoted=lambda names: _listing(map(quote, names)),
+    whole="{:,.0f}".format,
+)
+_MACROS = _ENVIRONMENT.get_template("wording.jinja").module
