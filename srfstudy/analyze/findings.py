@@ -12,12 +12,19 @@ from srfstudy.analyze import scores, series
 from srfstudy.analyze.effects import Effect, Effects
 from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, methods_for
 from srfstudy.analyze.mixed_model import LEVEL, Errors
-from srfstudy.analyze.predictor import COVERAGE, Predictor, expected, fit, interval, range_of
+from srfstudy.analyze.predictor import COVERAGE, Predictor, expected, fit, range_of
 from srfstudy.analyze.preparation import prepare
 from srfstudy.analyze.request import Request
 from srfstudy.analyze.simulator import Sensitivity, study_runs
 from srfstudy.analyze.target import Target
-from srfstudy.analyze.validation import HeldOut, Split, cross_validate, random_splits, setting_units
+from srfstudy.analyze.validation import (
+    COVERAGES,
+    HeldOut,
+    Split,
+    cross_validate,
+    random_splits,
+    setting_units,
+)
 
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200
@@ -181,42 +188,24 @@ class Findings:
         """For a series, how far it was scored and how its intervals widen."""
         if (time := self.table.time) is None:
             return None
-        times, held = series.as_numbers(time), self.held_out
-        horizon = series.horizon(time, series.forward_blocks(time))
-        forecast = series.Forecast(horizon, float(times.max() + horizon))
+        held = self.held_out
+        horizon = float(pd.Series(self._leads).groupby(held.folds).max().median())
+        forecast = series.Forecast(horizon, float(series.as_numbers(time).max() + horizon))
         if self.target.classes:
             return forecast
-        trials = []
-        for fold, model in enumerate(held.models):  # Each forecasts all that follows it.
-            rows = held.rows[held.folds >= fold]
-            X, later = self.table.X.iloc[rows], self.target[rows]
-            centre, bounds = (
-                expected(model, X, later.weights),
-                interval(model, X, COVERAGE, later.weights),
-            )
-            leads = times[rows] - times[times < times[rows].min()].max()
-            trials.append(np.column_stack([leads, later.values, centre, bounds]))
         low, high = self.request.bounds or (0.0 if self.target.values.min() >= 0 else None, None)
-        limits = {
-            "floor": -np.inf if low is None else low,
-            "ceiling": np.inf if high is None else high,
-        }
-        return replace(forecast, **limits).fitted(trials, COVERAGE)
+        limits = {k: v for k, v in {"floor": low, "ceiling": high}.items() if v is not None}
+        past = held.predictions[ADAPTIVE][:, 0], held.bounds[:, COVERAGES.index(COVERAGE)]
+        forecast = forecast.calibrated(held.target.values, *past, self._leads, COVERAGE)
+        return replace(forecast, **limits)
 
     @cached_property
     def with_intervals(self) -> HeldOut:
         """``held_out``, with a series' intervals widened as those of its forecasts are."""
-        held = self.held_out
-        if self.forecast is None or self.table.time is None:
-            return held
-        times = series.as_numbers(self.table.time)
-        starts = pd.Series(times[held.rows]).groupby(held.folds).transform("min")
-        leads = times[held.rows] - np.sort(times)[np.sort(times).searchsorted(starts) - 1]
-        bounds = held.bounds.copy()
-        for place in range(bounds.shape[1]):
-            bounds[:, place] = self.forecast.widen(
-                bounds[:, place], held.predictions[ADAPTIVE], leads
-            )
+        held, bounds = self.held_out, self.held_out.bounds.copy()
+        if self.forecast:
+            for each in bounds.swapaxes(0, 1):
+                each[:] = self.forecast.widen(each, held.predictions[ADAPTIVE], self._leads)
         return replace(held, bounds=bounds)
 
     @cached_property
@@ -228,6 +217,11 @@ class Findings:
     def divides_settings(self, held: HeldOut) -> bool:
         """Whether rows with the same inputs lie in different folds."""
         return pd.Series(held.folds).groupby(self.table.sites[held.rows]).nunique().max() > 1
+
+    @cached_property
+    def _leads(self) -> Vector:
+        time = self.table.time
+        return series.leads_of(time, series.forward_blocks(time))[self.held_out.rows]
 
     @property
     def _at_unit(self) -> HeldOut:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from srfstudy._numerics.arrays import Matrix
+from srfstudy._uncertainty.report import plot_indices
 from srfstudy.analyze.effects import Effect
 from srfstudy.analyze.target import Target
 from srfstudy.study import style
@@ -161,13 +162,5 @@ def sobol_indices(indices: pd.DataFrame) -> Figure:
     """Bars of the first-order, Shapley and total index of the leading inputs, with intervals."""
     shown = indices.head(MAX_BARS)
     figure, axes = style.figure(width=7.5, height=1.2 + 0.4 * len(shown))
-    places = np.arange(len(shown))
-    measures = {"first_order": "First order", "shapley": "Shapley", "total": "Total"}
-    for offset, (measure, title) in enumerate(measures.items(), start=-1):
-        axes.barh(places + 0.27 * offset, shown[measure], height=0.25, label=title)
-        ends = shown[f"{measure}_low"], shown[f"{measure}_high"]
-        axes.hlines(places + 0.27 * offset, *ends, color=style.INK, linewidth=0.9)
-    axes.set_yticks(places, labels(list(shown["column"])))
-    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the variance")
-    figure.legend(loc="outside upper right", ncols=3)
+    plot_indices(shown.set_index("column"), axes)
     return figure

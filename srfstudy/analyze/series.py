@@ -39,9 +39,10 @@ def as_numbers(values: pd.Series) -> Vector:
     return values.to_numpy(dtype=float)
 
 
-def horizon(time: pd.Series, blocks: Vector) -> float:
-    """How far past its training rows a typical block reaches, in the units of `as_numbers`."""
-    return float(pd.Series(as_numbers(time)).groupby(blocks).max().diff().median())
+def leads_of(time: pd.Series, blocks: Vector) -> Vector:
+    """How far each row lies past the last before its block, in the units of `as_numbers`."""
+    times = pd.Series(as_numbers(time))
+    return times.to_numpy() - times.groupby(blocks).max().shift().loc[blocks].to_numpy()
 
 
 def series_of(X: pd.DataFrame, time: pd.Series, groups: Vector | None) -> Vector:
@@ -133,21 +134,21 @@ class Forecast:
     floor: float = -np.inf
     ceiling: float = np.inf
 
-    def fitted(self, trials: list[Matrix], coverage: float) -> "Forecast":
-        """With the widening that past forecasts called for.
+    def calibrated(
+        self, y: Vector, centre: Vector, bounds: Matrix, leads: Vector, coverage: float
+    ) -> "Forecast":
+        """With the widening under which these past forecasts would have had their `coverage`.
 
-        Each of the `trials` is one model's: rows of a lead, the target, its forecast and bounds.
+        Errors that persist add up, as a random walk's do: one horizon doubles their variance.
         """
-        leads, y, centre, lower, upper = np.vstack(trials).T
-        reach = np.where(y > centre, upper - centre, centre - lower)
-        leads, needed = (
-            leads[reach > 0] / self.horizon,
-            abs(y - centre)[reach > 0] / reach[reach > 0],
-        )
-        return replace(self, widening=1.0, growth=float(np.quantile(needed**2 / leads, coverage)))
+        reach = np.where(y > centre, bounds[:, 1] - centre, centre - bounds[:, 0])
+        reach *= np.sqrt(1 + leads / self.horizon)
+        needed = abs(y - centre)[reach > 0] / reach[reach > 0]
+        factor = float(np.quantile(needed, coverage, method="higher")) if len(needed) else 1.0
+        return replace(self, widening=factor, growth=factor**2)
 
     def widen(self, bounds: Matrix, centre: Matrix, leads: Vector) -> Matrix:
         """The model's own `bounds`, for forecasts at these `leads` after its last row."""
         factors = np.sqrt(self.widening**2 + self.growth * leads.clip(min=0) / self.horizon)
-        wide = (centre + factors[:, None] * (bounds - centre)).clip(self.floor, self.ceiling)
-        return np.column_stack([np.fmin(wide, bounds)[:, 0], np.fmax(wide, bounds)[:, 1]])
+        wide = centre + factors[:, None] * (bounds - centre)
+        return wide.clip(np.fmin(bounds[:, :1], self.floor), np.fmax(bounds[:, 1:], self.ceiling))
