@@ -153,7 +153,7 @@ def test_the_findings_follow_the_results_that_a_run_has(tmp_path, monkeypatch):
     monkeypatch.setenv("SRFSTUDY_RESULTS", str(tmp_path))
     cells = json.loads((NOTEBOOKS / "11_claims.ipynb").read_bytes())["cells"]
     exec("\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "code"), {})
-    printed, joined = (tmp_path / "findings.md").read_text().splitlines()
+    joined, printed = (tmp_path / "findings.md").read_text().splitlines()
     assert "does not show that the paper's own" in printed
     assert "27%, 1% and 35%" in printed
     assert "does not show that joining" in joined
