@@ -21,7 +21,8 @@ from srfstudy.analyze.terms import Input, Term, further_terms
 # The share of the test's level that each kind of term gets. Most effects have a slope.
 _SHARES = {"line": 0.9, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
-_NEAR_COPY = 0.05  # The share of an input's variance that the others leave unexplained.
+# Shares of an input's variance that the other inputs leave unexplained.
+_NEAR_COPY, _CROWDED = 0.05, 0.25
 _SPARE_ROWS = 5
 _BAND = ("effect", "low", "high")
 _POOLING = 1.0  # The likelihood ratio below which settings have no variance of their own.
@@ -69,7 +70,8 @@ class Regression:
     related : list of str
         The inputs that clearly go with the response when each is taken alone.
     is_wide : bool
-        Whether the lines are too many to fit at once. They are then selected, and tested jointly.
+        Whether the lines are too many, or too many and alike, to fit at once. They are then
+        selected, by a test that allows for their number.
     """
 
     def __init__(self, inputs: list[Input], y: Vector, errors: Errors, *, may_pool: bool) -> None:
@@ -77,6 +79,10 @@ class Regression:
         self.model = self._fit([])
         n_columns = sum(each.line.shape[1] - each.has_labels for each in inputs)
         self.is_wide = n_columns > min(len(y) - _SPARE_ROWS, _MAX_CANDIDATES)
+        if len(inputs) > _LEADING and not self.is_wide:
+            correlations = np.corrcoef([each.line[: len(y), 0] for each in inputs])
+            inflation = np.diag(np.linalg.pinv(np.nan_to_num(correlations)))
+            self.is_wide = np.median(inflation) > 1 / _CROWDED
         lines = [Term("line", {e: e.line}, len(inputs) if self.is_wide else 1) for e in inputs]
         ranked, strict = self._ranked(lines), stats.norm.isf(LEVEL / len(inputs))
         self.related = [e.name for score, term in ranked if score > strict for e in term.parts]
@@ -169,6 +175,7 @@ class Effects:
         self.inputs = {name: Input(name, name, X[name]) for name in X}
         inputs, rates = list(self.inputs.values()), target.truth / target.exposures[:, None]
         self._labels, self._range = list(target.classes) or [""], (rates.min(), rates.max())
+        self._span = 1 if target.classes else np.inf
         tested = [int(rates.sum(axis=0).argmin())] if len(self._labels) == 2 else None
         self.fits = {
             code: Regression(inputs, rates[:, code], errors, may_pool=may_pool)
@@ -213,7 +220,7 @@ class Effects:
             along,
             pd.concat(curves, ignore_index=True),
             (grid[first], grid[last]),
-            *(size, size - margin, size + margin),
+            *np.clip([size, size - margin, size + margin], -self._span, self._span),
             labels[code],
             is_curved,
             [name for name in partners if name != along.name],
@@ -224,10 +231,10 @@ class Effects:
         grid, rows, coefficients = along.grid, fit.design(along), fit.model.coefficients
         other_terms = [term for term in fit.terms if along not in term.parts]
         rest = fit.design(terms=other_terms)
-        if not along.has_labels:  # Beside a near copy, an input has little room to move alone.
+        if not along.has_labels and len(grid) > 2:  # Others may leave it little room to move alone.
             line = along.line[: len(rest), :1]
             room = np.std(line - rest @ np.linalg.lstsq(rest, line)[0]) / np.std(line)
-            if room**2 < _NEAR_COPY:
+            if room**2 < _CROWDED:
                 middle = len(grid) // 2
                 grid = grid[middle] + room * (grid - grid[middle])
                 rows = rows[middle] + room * (rows - rows[middle])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy._numerics.rows import label_codes
+from srfstudy._numerics.rows import label_codes, originals
 from srfstudy.analyze import scores, series
 from srfstudy.analyze.effects import Effect, Effects
 from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, methods_for
@@ -28,6 +28,7 @@ from srfstudy.analyze.validation import (
 
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200
+_MOST_REPEATS = 20  # More rows than this with the same inputs are a category's, not a batch's.
 
 
 class Findings:
@@ -81,7 +82,9 @@ class Findings:
     @cached_property
     def regression(self) -> Effects:
         """The regression that tests the inputs."""
-        return self._regression(self.table.sites)
+        sites = self.table.sites
+        is_batched = len(sites) <= _MOST_REPEATS * (sites.max() + 1)
+        return self._regression(sites if is_batched else np.arange(len(sites)))
 
     @cached_property
     def has_setting_variance(self) -> bool:
@@ -229,8 +232,14 @@ class Findings:
 
     @cached_property
     def _tested(self) -> tuple[Vector, Target]:
+        """The regression's rows and their target. A pasted copy of a row is no evidence."""
         times = max(1, _TESTED_SAMPLES // max(1, len(self.target.classes) - 1))
-        return self.target.sample(times * self.request.max_rows, self.request.seed)
+        rows, target = self.target.sample(times * self.request.max_rows, self.request.seed)
+        if not self.table.X.index.is_unique:  # A table of frequencies.
+            return rows, target
+        keys = [self.table.sites[rows], *([] if target.groups is None else [target.groups])]
+        kept = originals(np.column_stack(keys).astype(float), target.values)
+        return rows[kept], target[kept]
 
     def _regression(self, sites: Vector) -> Effects:
         """With the errors of the group if there is one, else of the series, else of the `sites`."""

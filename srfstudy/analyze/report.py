@@ -187,7 +187,9 @@ class Analysis(Findings):
         self._save(sizes, "effect_sizes")
         if not self.clear_effects:
             return
-        shown = sizes.filter(["column", "class"]).join(sizes[["from", "to"]].map(cell))
+        shown = sizes.filter(["column", "class"])
+        shown["from"] = [cell(*e.ends) for e in self.effects]
+        shown["to"] = [cell(*e.ends[::-1]) for e in self.effects]
         shown["change"], shown["in the saved model"] = _spans(sizes, "size", ""), sizes["in_model"]
         shown["p-value"] = [f"{p:.2g}" if p >= 0.001 else "under 0.001" for p in sizes["p_value"]]
         shown = shown.head(_MAX_TABLE_ROWS).rename(columns=str.capitalize)

@@ -134,9 +134,20 @@ def further_terms(inputs: list[Input], units: Vector | None) -> list[Term]:
         parts = [{each: curve} for curve in each.curves(units)]
         for name, labels in seasons(each.values).items():
             season = Input(f"{each.name} (by {name})", each.name, labels)
-            parts.append({season: season.line})
+            is_smooth = name == "month" and each.values.dt.day.nunique() > 4
+            parts.append({season: _yearly_waves(each, season) if is_smooth else season.line})
         terms += [Term("curve", part, len(parts)) for part in parts]
     for one, other in combinations(inputs, 2):
         if one.line.shape[1] * other.line.shape[1] <= _MAX_PAIR_COLUMNS:
             terms.append(Term("pair", {one: one.line, other: other.line}, len(inputs) - 1))
     return terms
+
+
+def _yearly_waves(dates: Input, months: Input) -> Matrix:
+    """A season without steps, for dates within the months. The grid is at their middles."""
+    middles = (months.values.cat.categories.get_indexer(months.grid) + 0.5) / 12
+    years = np.concatenate(
+        [dates.values.dt.day_of_year / 365.25, np.where(middles < 0, np.nan, middles)]
+    )
+    angles = 2 * np.pi * np.outer(years, range(1, 5))
+    return np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))

@@ -1,5 +1,6 @@
 """The report's sentences, from the macros of ``wording.jinja``."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,13 +24,17 @@ def say_each(macro: str, *arguments: Any) -> list[str]:
     return [item.strip() for item in say(macro, *arguments).split(_END) if item.strip()]
 
 
-def cell(value: Any) -> str:
-    """A value of a user's column."""
+def cell(value: Any, other: Any = None) -> str:
+    """A value of a user's column; a number with three digits of its distance from the `other`."""
     if pd.isna(value):
         return "a gap"
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    return f"{value:.7g}" if isinstance(value, float) else quote(str(value))
+    if not isinstance(value, float):
+        return quote(str(value))
+    if isinstance(other, float) and abs(other - value) > 0:
+        value = round(value, max(0, 2 - math.floor(math.log10(abs(other - value)))))
+    return f"{value:.12g}"
 
 
 def _listing(words: Iterable[str]) -> str:

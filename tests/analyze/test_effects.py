@@ -1,12 +1,13 @@
 """The test of what matters and the effects' sizes, against statsmodels and the truth."""
 
 import itertools
+import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import signal, stats
 
 from srfstudy._numerics.rows import units_of
 from srfstudy.analyze.effects import Effects
@@ -155,3 +156,20 @@ def test_intervals_cover_the_true_size(is_skewed):
 def test_a_column_with_one_value_shows_the_effect_of_its_gaps():
     X = pd.DataFrame({"ticked": [1.0, np.nan] * 10, "x": np.arange(20.0)})
     assert effect_of("ticked", X, 3.0 * X["ticked"].isna()).size == pytest.approx(3)
+
+
+def test_a_weekly_series_has_its_trend_and_its_whole_season():
+    dates = pd.Series(pd.date_range("2015-01-01", periods=300, freq="W"))
+    noise = signal.lfilter([0.3], [1, -0.6], np.random.default_rng(0).normal(size=300))
+    y = np.arange(300) / 30 + 3 * np.sin(dates.dt.day_of_year.to_numpy() * np.pi / 182.6) + noise
+    errors = Errors(np.ones(300), np.arange(300), np.arange(300) - 1)
+    effects = Effects(dates.to_frame("day"), Target(y), errors, may_pool=False)
+    trend, season = map(effects.effect, [effects.inputs["day"], *effects.seasons("day")])
+    assert trend.low < 8 < trend.high
+    assert season.size == pytest.approx(5.8, abs=0.4)
+
+
+def test_many_inputs_that_are_alike_give_the_few_that_count():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 60)) + 0.6 * rng.normal(size=(300, 60))
+    assert passing(regress(X, X[:, 7] + X[:, 40] + rng.normal(size=300))) == {"7", "40"}

@@ -70,6 +70,19 @@ def test_a_table_of_frequencies(analyse):
     assert matters(analysis) == {"arm"}
 
 
+def test_large_categories_that_interact_are_no_batches(analyse):
+    table = pd.DataFrame(list(itertools.product("abcd", "mf", "xy")) * 60, columns=[*"ABC"])
+    first, female, child = table["A"] == "a", table["B"] == "f", table["C"] == "x"
+    chance = 0.2 + 0.5 * (female ^ (first & child)) + 0.25 * first
+    table["y"] = np.where(np.random.default_rng(0).random(len(table)) < chance, "saved", "lost")
+    assert {"A", "B"} <= matters(analyse(table, LogisticRegression()))
+
+
+def test_pasted_copies_add_no_evidence(analyse, line):
+    once, twice = (analyse(pd.concat([noise()] * times), line).p_values for times in (1, 2))
+    pd.testing.assert_series_equal(once, twice)
+
+
 def test_a_replicated_factorial(analyse, line):
     table = pd.DataFrame(list(itertools.product(range(2), range(3))) * 10, columns=["A", "B"])
     y = 10 + 2 * table["A"] + 1.5 * table["B"] + np.random.default_rng(0).normal(size=60)
