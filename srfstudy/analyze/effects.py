@@ -6,7 +6,6 @@ Bonferroni, with one more: of what adaptive SRF made of the input in rows that i
 """
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,16 +88,17 @@ class Regression:
         if self.is_wide:
             self._select(lines)
         else:
-            self._enter(term for _, term in ranked)
+            self._enter([term for _, term in ranked], _NEAR_COPY)
         spare = errors.units.max() + 1 - len(self.model.coefficients)
         # With few settings to spare, as in a 2 x 3 factorial, their scatter is an interaction.
         if may_pool and (spare < SPARE_UNITS or self.model.evidence < _POOLING):
             self.errors = Errors(errors.weights, np.arange(len(y)))
             self.model = self._fit(self.terms)
-        fitted = {each for term in self.terms for each in term.parts}
+        self._select(self._absent(lines[:_LEADING]))
         groups = errors.units if errors.has_intercepts and not may_pool else None
-        self._select([t for t in lines[:_LEADING] if not fitted & t.parts.keys()])
         self._select(further_terms(inputs[:_LEADING], groups))
+        used = {each for term in self.terms for each in term.parts}
+        self._enter([term for term in self._absent(lines) if used & term.parts.keys()], 0)
 
     def p_value(self, column: str, learnt: Vector | None) -> float:
         """The test that `column` has no effect. `learnt` is adaptive SRF's effect in each row."""
@@ -130,13 +130,17 @@ class Regression:
         scored = [(self.model.screen(term.columns())[0], term) for term in terms]
         return sorted(scored, key=lambda pair: -pair[0])[:_MAX_CANDIDATES]
 
-    def _enter(self, lines: Iterable[Term]) -> None:
-        """Add each line, unless it is a near copy of earlier ones."""
+    def _absent(self, lines: list[Term]) -> list[Term]:
+        present = {each for term in self.terms if term.kind == "line" for each in term.parts}
+        return [term for term in lines if not present & term.parts.keys()]
+
+    def _enter(self, lines: list[Term], least: float) -> None:
+        """Add each line of which earlier terms leave over the `least` share unexplained."""
         independent = Errors(self.errors.weights, np.arange(len(self.y)))
         for term in lines:
             model = MixedModel(self.design(), self.y, independent)
             _, rotation, unexplained = model.screen(term.columns())
-            if unexplained > _NEAR_COPY:
+            if unexplained > least:
                 self.terms.append(replace(term, rotation=rotation))
         self.model = self._fit(self.terms)
 

@@ -1,7 +1,6 @@
 """The test of what matters and the effects' sizes, against statsmodels and the truth."""
 
 import itertools
-import signal
 
 import numpy as np
 import pandas as pd
