@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
 from srfstudy.srf.regressor import SRFRegressor
-from srfstudy.study.metrics import mse
+from srfstudy.study import mse
 
 TEST_ROWS_A_ROW = 0.2
 SAMPLING_SECONDS = 0.01

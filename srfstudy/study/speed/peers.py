@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from srfstudy.sensitivity.regressor import SensitivityRFERegressor
 from srfstudy.srf.regressor import SRFRegressor
+from srfstudy.study import mse
 from srfstudy.study.benchmark.entrants import OURS, REFERENCE, classifiers, regressors
-from srfstudy.study.metrics import mse
 from srfstudy.study.replication import Row, Split, timed
 from srfstudy.study.run import Run
 from srfstudy.study.simulators.experiment import surrogate_trial

@@ -14,7 +14,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from srfstudy.srf.regressor import SRFRegressor
+from srfstudy.srf import SRFRegressor, WeightedSRFRegressor
 from srfstudy.study.paper.problems import Simulation
 from srfstudy.study.replication import Split
 
@@ -62,6 +62,7 @@ def one_thread(n_directions: int, *, loop_directions: int, repeats: int, seed: i
         SAMPLER: make_pipeline(sampler, RidgeCV()),
         "SRF-I, auto": srf(layers=1),
         "SRF-II, auto": srf(),
+        "Weighted SRF (ours)": WeightedSRFRegressor(n_directions=n_directions, random_state=seed),
         LOOP: srf(layers=1, smoother="statsmodels", n_directions=loop_directions, **FIXED),
     }
     calls: dict[str, Callable[[], object]] = {
@@ -69,7 +70,7 @@ def one_thread(n_directions: int, *, loop_directions: int, repeats: int, seed: i
         **{case: partial(_fit_and_predict, model, split) for case, model in models.items()},
     }
     with threadpool_limits(1):
-        for case in (FLOOR, "SRF-II", SAMPLER, LOOP):
+        for case in (FLOOR, "Weighted SRF (ours)", SAMPLER, LOOP):
             calls[case]()
         timings = _by_turns(calls, repeats)
     timings.loc[timings["case"] == LOOP, "seconds"] *= n_directions / loop_directions
