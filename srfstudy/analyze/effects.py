@@ -17,8 +17,9 @@ from srfstudy.analyze.mixed_model import LEVEL, SPARE_UNITS, Errors, MixedModel
 from srfstudy.analyze.target import Target
 from srfstudy.analyze.terms import Input, Term, further_terms
 
-# The share of the test's level that each kind of term gets. Most effects have a slope.
-_SHARES = {"line": 0.9, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
+# The share of the level at which each kind of term is tested. Most effects have a slope, so the
+# line gets the ordinary test, and all the rest add a tenth to its false alarms.
+_SHARES = {"line": 1, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
 # Shares of an input's variance that the other inputs leave unexplained.
 _NEAR_COPY, _CROWDED = 0.05, 0.25

@@ -10,7 +10,7 @@ from srfstudy._numerics.arrays import Matrix, Vector
 
 LEVEL = 0.05
 SPARE_UNITS = 3  # The degrees of freedom between units that it takes to judge their variance.
-_ROBUST_LEVEL = 0.2
+_UNEVEN_LEVEL = 0.2  # Uneven noise is common among rows, so weak evidence of it is enough.
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,8 @@ class MixedModel:
         shares = members @ (rows**2).mean(axis=1)
         robust_df = 1 / (shares @ shares)
         chance_df = robust_df * 2 / max(2, np.var(self._studentised**2))
-        if robust * chance_df > special.chdtri(chance_df, _ROBUST_LEVEL):
+        level = LEVEL if self.errors.has_intercepts else _UNEVEN_LEVEL
+        if robust * chance_df > special.chdtri(chance_df, level):
             return robust * self.variance, min(df, robust_df)
         return self.variance, df
 
