@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy._numerics.rows import label_codes, originals
+from srfstudy._numerics.rows import label_codes, originals, units_of
 from srfstudy.analyze import scores, series
 from srfstudy.analyze.effects import Effect, Effects
 from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, methods_for
@@ -129,7 +129,7 @@ class Findings:
     def confounded(self) -> list[str]:
         """The inputs that fail the test, and clearly go with the target when taken alone."""
         related = {name for each in self.regression.fits.values() for name in each.related}
-        return [name for name in self.table.X if name in related - set(self.mattering)]
+        return [name for name, p in self.p_values.items() if name in related and p >= LEVEL]
 
     @cached_property
     def row_by_row(self) -> list[str]:
@@ -235,11 +235,12 @@ class Findings:
         """The regression's rows and their target. A pasted copy of a row is no evidence."""
         times = max(1, _TESTED_SAMPLES // max(1, len(self.target.classes) - 1))
         rows, target = self.target.sample(times * self.request.max_rows, self.request.seed)
-        if not self.table.X.index.is_unique:  # A table of frequencies.
-            return rows, target
         keys = [self.table.sites[rows], *([] if target.groups is None else [target.groups])]
-        kept = originals(np.column_stack(keys).astype(float), target.values)
-        return rows[kept], target[kept]
+        units = units_of(np.column_stack(keys).astype(float))
+        kept = originals(units[:, None].astype(float), target.values)
+        # Where repeats often differ, or count cases, those that agree do so by chance.
+        are_copies = len(kept) < 1.1 * (units.max() + 1) and self.table.X.index.is_unique
+        return (rows[kept], target[kept]) if are_copies else (rows, target)
 
     def _regression(self, sites: Vector) -> Effects:
         """With the errors of the group if there is one, else of the series, else of the `sites`."""

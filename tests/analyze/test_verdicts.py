@@ -88,6 +88,9 @@ def test_a_replicated_factorial(analyse, line):
     y = 10 + 2 * table["A"] + 1.5 * table["B"] + np.random.default_rng(0).normal(size=60)
     table = table.map(["low", "high", "top"].__getitem__).assign(y=y)
     assert matters(analyse(table, line)) == {"A", "B"}
+    table["y"] = table["y"].round(1)  # Replicates that tie are no copies.
+    effect = next(e for e in analyse(table, line).effects if e.input.name == "A")
+    assert effect.size == pytest.approx(np.ptp(table.groupby("A")["y"].mean()))
 
 
 def design(effect):
