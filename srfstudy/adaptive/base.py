@@ -1,53 +1,54 @@
-"""What the adaptive regressor and classifier share: reading rows, and inspecting the processes."""
+"""What the adaptive regressor and classifier share: reading rows, fitting and calibrating."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from tqdm import tqdm
 
+from srfstudy._numerics.arguments import check_count, require_memory, seed_of
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy._numerics.memory import require_memory
+from srfstudy._numerics.threads import one_blas_thread
 from srfstudy.adaptive.columns import Column, as_matrix, marked_as_labels, read_cells
-from srfstudy.adaptive.design import NUMBER
-from srfstudy.adaptive.encoding import Encoding
+from srfstudy.adaptive.encoding import NUMBER, Encoding
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Rows, fit_members, search_folds
+from srfstudy.adaptive.inspection import principal_directions, slopes_of, steepness
 from srfstudy.adaptive.likelihoods import Likelihood
-from srfstudy.adaptive.process import Fit, Process, Training, basis_size, fit_process
-from srfstudy.adaptive.recipes import INGREDIENTS, mondrian_recipe, smooth_recipe
+from srfstudy.adaptive.process import Fit, Training, basis_size
+from srfstudy.adaptive.recipes import INGREDIENTS
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations, checked_weights, gather, group_codes
 
 BATCH_CELLS = 2**20
+# The members' likelihoods, and what makes an uncalibrated target of their fits.
+Task = tuple[tuple[Likelihood, Likelihood], Callable[[dict[str, Fit]], Any]]
 
 
 @dataclass(frozen=True)
-class Table:
-    """The rows given to `fit`, gathered. `row_sites` is -1 for a row of zero weight."""
+class Draft:
+    """One search, with what calibration needs of it. `row_sites` is -1 at zero weight."""
 
-    sites: Matrix
-    row_sites: Vector
-    observations: Observations
-    usual_weight: float
     training: Training
+    row_sites: Vector
+    folds: list[Vector]
+    task: Task
+    fits: dict[str, Fit]
+
+    def left_out(self, fits: dict[str, Fit]) -> Matrix:
+        """The members' predictions of each site, from the other groups."""
+        return self.task[1](fits).members({name: fit.moments for name, fit in fits.items()})
 
 
-class AdaptiveSRF(BaseEstimator):
+class AdaptiveSRF(BaseEstimator, ABC):
     """Base class; a subclass gives the processes their likelihoods, and joins their predictions."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "random_state": ["random_state"],
-        "max_directions": [Interval(Integral, 2, None, closed="left")],
-        "without": [tuple, list],
-        "verbose": ["verbose"],
-        "categorical_features": [StrOptions({"from_dtype"}), "array-like", None],
-    }
+    magnifies_rounding = True
 
     def __init__(
         self,
@@ -69,25 +70,132 @@ class AdaptiveSRF(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    @one_blas_thread()
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to a table, and calibrate on the same search repeated in folds.
+
+        Parameters
+        ----------
+        X : array, or pandas, polars or Arrow frame, of shape (n_samples, n_features)
+            Numbers, labels, booleans, dates and durations, with gaps.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            The inverse of each row's noise variance, up to a factor; or its exposure; or for
+            classes, how much it counts. A row of weight 0 is left out.
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same label share a random effect. Predictions are then for a new group.
+
+        Returns
+        -------
+        self
+        """
+        with tqdm(desc="searches", total=1, disable=not self.verbose) as bar:
+            draft = self._search(X, y, sample_weight, groups)
+            members, bar.total = draft.left_out(draft.fits), 1 + len(draft.folds)
+            bar.update()
+            for fold in draft.folds:
+                training = replace(draft.training, searched=np.flatnonzero(~fold))
+                fits = fit_members(training, draft.task[0], frozenset(self.without))
+                members[fold] = draft.left_out(fits)[fold]
+                bar.update()
+        self._calibrate(draft, members, _unsearched(draft.training))
+        vars(self).pop("_draft", None)
+        return self
+
+    @one_blas_thread()
+    def fit_once(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """As `fit` without its folds, for a caller who has folds of their own.
+
+        Until `calibrate`, the model trusts errors that its search has seen, so on a small table it
+        is too sure of itself.
+        """
+        self._draft = draft = self._search(X, y, sample_weight, groups)
+        return self._calibrate(draft, draft.left_out(draft.fits), _unsearched(draft.training))
+
+    @one_blas_thread()
+    def predict_members(self, X: Any) -> Matrix:
+        """After `fit_once`, each process's predictions, for `calibrate`; NaN at a known site."""
+        check_is_fitted(self, "_draft", msg="Call fit_once before predict_members.")
+        fits, parts = self._draft.fits, []
+        processes, target = {name: fit.process for name, fit in fits.items()}, self._draft.task[1]
+        for _, rows in self._batches(X):
+            parts.append(target(fits).members(replace(rows, processes=processes).moments))
+            parts[-1][rows.sites >= 0] = np.nan
+        return np.concatenate(parts)
+
+    @one_blas_thread()
+    def calibrate(self, held_out: ArrayLike) -> Self:
+        """After `fit_once`, set the members' weights and the intervals or probabilities.
+
+        Parameters
+        ----------
+        held_out : array-like
+            For each training row, `predict_members` of a model that saw neither it nor its group.
+            Rows that hold a NaN are skipped.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self, "_draft", msg="Call fit_once before calibrate.")
+        draft, given = self._draft, np.asarray(held_out, dtype=float)
+        members, is_tested = draft.left_out(draft.fits), np.zeros(len(draft.training.rows), bool)
+        if given.shape != (shape := (len(draft.row_sites), *members.shape[1:])):
+            raise ValueError(f"held_out has shape {given.shape}, and must have {shape}.")
+        usable = np.isfinite(given).reshape(len(given), -1).all(axis=1) & (draft.row_sites >= 0)
+        members[draft.row_sites[usable]], is_tested[draft.row_sites[usable]] = given[usable], True
+        is_enough = len(set(draft.training.blocks[is_tested])) > 1
+        return self._calibrate(draft, members, is_tested | (not is_enough))
+
     def project(self, X: Any) -> Matrix:
         """The rows' positions along `directions_`, shape (n_samples, n_leading)."""
         batches = self._batches(X)
-        design, process = self._encoding.design, self._processes[0]
-        axes = self.directions_[:, design.columns] * (design.kinds == NUMBER)
-        return np.vstack([process.inputs(self._encoding(rows)) @ axes.T for _, rows in batches])
+        encoding, process = self._encoding, self._processes[SMOOTH]
+        axes = self.directions_[:, encoding.sources] * (encoding.kinds == NUMBER)
+        return np.vstack([process.inputs(encoding(rows.X)) @ axes.T for _, rows in batches])
 
-    def _gather(
-        self,
-        X: Any,
-        y: ArrayLike | None,
-        sample_weight: Any,
-        groups: Any,
-        encode: Callable[[Vector], Vector],
-    ) -> Table:
-        """Check the arguments of `fit`, and learn the encoding; `encode` makes numbers of y."""
-        self._validate_params()
+    @abstractmethod
+    def _encode(self, y: Vector) -> Vector:
+        """Check the targets, and make numbers of them."""
+
+    @abstractmethod
+    def _task(self, seen: Observations) -> Task: ...
+
+    def _search(self, X: Any, y: ArrayLike, sample_weight: Any, groups: Any) -> Draft:
+        check_count("max_directions", self.max_directions, 2)
         if unknown := [w for w in self.without if w not in INGREDIENTS]:
-            raise ValueError(f"without={unknown} is unknown; choose from {list(INGREDIENTS)}.")
+            unknown = [self.without] if isinstance(self.without, str) else unknown
+            raise ValueError(f"without={unknown} is unknown; list some of {list(INGREDIENTS)}.")
+        training, row_sites, seen = self._read(X, y, sample_weight, groups)
+        n_sites, folds = len(training.rows), list(search_folds(training, seen.means(seen.y)))
+        size = basis_size(n_sites, training.most_basis)
+        needed = (5 if size == n_sites else 10) * size**2 + 16 * len(training.support) * max(
+            size, 500
+        )
+        require_memory(8.0 * needed, lower="max_directions, or the number of columns")
+        if n_sites > SETTINGS.most_folded and folds:  # The search can spare a fold.
+            training, folds = replace(training, searched=np.flatnonzero(~folds[0])), []
+        if is_classifier(self) and n_sites > SETTINGS.most_folded_classes:
+            folds = []
+        task = self._task(seen)
+        fits = fit_members(training, task[0], frozenset(self.without))
+        return Draft(training, row_sites, folds, task, fits)
+
+    def _read(
+        self, X: Any, y: ArrayLike, sample_weight: Any, groups: Any
+    ) -> tuple[Training, Vector, Observations]:
         cells = read_cells(X)
         validate_data(self, X, y, skip_check_array=True)
         target, n_rows = column_or_1d(y, warn=True), len(cells[0].values)
@@ -98,105 +206,69 @@ class AdaptiveSRF(BaseEstimator):
         if used.sum() < 2:
             raise ValueError("X has only 1 sample of any weight; at least 2 are needed.")
         cells = [replace(column, values=column.values[used]) for column in cells]
-        marks = marked_as_labels(cells, self.categorical_features)
-        columns = [Column.of(each, mark) for each, mark in zip(cells, marks, strict=True)]
+        marks, target = (
+            marked_as_labels(cells, self.categorical_features),
+            self._encode(target[used]),
+        )
+        columns = [Column.of(each, mark, target) for each, mark in zip(cells, marks, strict=True)]
         rows, codes = as_matrix(columns, cells), np.unique(codes[used], return_inverse=True)[1]
         if groups is not None and not codes.any():
             raise ValueError("groups holds one group, which says nothing about a new group.")
         # Groups of one row each add nothing to the noise.
         is_grouped = groups is not None and codes.max() + 1 < len(codes)
-        first, row_sites, seen = gather(
-            rows, encode(target[used]), weights[used], codes * is_grouped
-        )
-
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        sites = rows[first]
-        self._encoding = Encoding.of(
-            sites, columns, rng, recur=seen.has_replicates and not is_grouped
-        )
-        terms, size = self._encoding.design.terms, basis_size(len(sites), int(self.max_directions))
-        needed = (5 if size == len(sites) else 10) * size**2 + 16 * len(terms) * max(size, 500)
-        require_memory(8.0 * needed, lower="max_directions, or the number of columns")
+        row_sites = np.full(n_rows, -1)
+        first, row_sites[used], seen = gather(rows, target, weights[used], codes * is_grouped)
+        seed = seed_of(self.random_state)
+        recur = seen.has_replicates and not is_grouped
+        encoding = Encoding.of(rows[first], columns, seed, recur=recur)
         training = Training(
-            lambda chosen: self._encoding(sites[chosen]),
-            terms,
-            np.full(len(terms), np.ptp(seen.y) > 0),
+            encoding,
+            rows[first],
             codes[first] if is_grouped else None,
+            np.arange(len(first)),
+            np.full(len(encoding.kinds), np.ptp(seen.y) > 0),
             int(self.max_directions),
-            rng,
+            seed,
         )
-        places = np.full(n_rows, -1)
-        places[used] = row_sites
-        return Table(sites, places, seen, float(np.median(weights[used])), training)
+        return training, row_sites, seen
 
-    def _fit_processes(
-        self, table: Table, smooth: Likelihood, mondrian: Likelihood, *, with_variances: bool
-    ) -> list[Fit]:
-        """The smooth process, then the Mondrian one on the inputs that the first has kept."""
-        without, training = frozenset(self.without), table.training
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-        with tqdm(total=4, bar_format=layout, disable=not self.verbose) as bar:
-            recipe = smooth_recipe(without)
-            fits = [fit_process(recipe, smooth, training, with_variances=with_variances)]
-            bar.update(3)
-            training = replace(training, support=fits[0].process.covariance.support)
-            if "mondrian" not in without and training.support.any():
-                # On labels a tilt would fade the regions of one class, and overfit.
-                recipe = mondrian_recipe(without | {"tilt"} if is_classifier(self) else without)
-                fits.append(fit_process(recipe, mondrian, training, with_variances=False))
-            bar.update(1)
-        self._processes = [fit.process for fit in fits]
-        self.n_rounds_ = fits[0].n_rounds
-        self.n_directions_ = len(fits[0].process.posterior.basis)
-        return fits
+    def _calibrate(self, draft: Draft, members: Matrix, is_tested: Vector) -> Self:
+        """Fit the target's law to the `members`' held-out predictions, and describe the result."""
+        training, fits, encoding = draft.training, draft.fits, draft.training.encoding
+        slopes = {name: slopes_of(fit.process, training) for name, fit in fits.items()}
+        sizes = {name: steepness(fit.process, slopes[name]) for name, fit in fits.items()}
+        variances = np.bincount(encoding.sources, sizes[SMOOTH] ** 2)
+        held = HeldOut(members, is_tested, fits, training, variances)
+        self._target = draft.task[1](fits).calibrated(held, frozenset(self.without))
+        weights = dict(zip(MEMBERS, self._target.weights, strict=True))
+        self._encoding = encoding
+        self._processes = {n: fit.process for n, fit in fits.items() if weights[n] or n == SMOOTH}
 
-    def _summarise(self, table: Table, weights: Vector, trust: float) -> None:
-        """Describe the processes, mixed by `weights`, through their slopes between the sites."""
-        design, rng = self._encoding.design, table.training.rng
-        weights = weights * (trust > 0 or len(self._encoding.sites) > 0)
-        count = min(SETTINGS.summary_rows, 1 + BATCH_CELLS // (4 * len(design.terms)))
-        pairs = rng.integers(len(table.sites), size=(2, count))
-        ends, shares = [self._encoding(table.sites[rows]) for rows in pairs], rng.random(count)
-        every, steepness = [], np.zeros(len(design.terms))
-        for process, weight in zip(self._processes, weights, strict=True):
-            # At the sites themselves, a flag's or a grid's slopes could all be zero.
-            first, second = (process.inputs(scores) for scores in ends)
-            every.append(process.slopes(first + shares[:, None] * (second - first)))
-            # Mean sizes, since squares would overrate a steep step.
-            sizes = np.sqrt((np.abs(every[-1]).mean(axis=1) ** 2).sum(axis=0))
-            steepness += weight * sizes * process.posterior.basis.std(axis=0)
-        used = self._processes[0].covariance.support & weights.any()
-        self._steepness = steepness
-        self.support_ = np.bincount(design.columns, used) > 0
-        importances = np.bincount(design.columns, steepness**2)
+        supports = [process.covariance.support for process in self._processes.values()]
+        used = np.any(supports, axis=0) & any(weights.values())
+        importances = np.bincount(encoding.sources, sum(weights[n] * sizes[n] for n in fits) ** 2)
+        self.support_ = np.bincount(encoding.sources, used) > 0
         self.feature_importances_ = importances / (importances.sum() or 1.0)
+        self.directions_, self.direction_importances_ = principal_directions(
+            slopes[SMOOTH], encoding, used & supports[0]
+        )
+        self.n_rounds_ = fits[SMOOTH].n_rounds
+        self.n_directions_ = len(fits[SMOOTH].process.posterior.basis)
+        return self
 
-        is_number = (design.kinds == NUMBER) & used
-        slopes = every[0].reshape(-1, len(used))
-        _, singular, axes = np.linalg.svd(slopes[:, is_number], full_matrices=False)
-        axes, singular = axes[: SETTINGS.most_leading], singular[: SETTINGS.most_leading]
-        self.directions_ = np.zeros((len(axes), self.n_features_in_))
-        for direction, axis in zip(self.directions_, axes, strict=True):
-            direction[design.columns[is_number]] = axis * np.sign(axis[np.abs(axis).argmax()])
-        self.direction_importances_ = singular**2 / ((slopes**2).sum() or 1.0)
-
-    def _batches(self, X: Any) -> Iterator[tuple[slice, Matrix]]:
-        """New rows, checked against those of the fit, as floats and a few at a time."""
+    def _batches(self, X: Any) -> Iterator[tuple[slice, Rows]]:
+        """New rows, checked against those of the fit, a few at a time."""
         check_is_fitted(self, "support_")
-        cells = read_cells(X)
+        cells, encoding = read_cells(X), self._encoding
         validate_data(self, X, reset=False, skip_check_array=True)
-        rows = as_matrix(self._encoding.columns, cells)
-        size = BATCH_CELLS // max(self.n_directions_, 4 * len(self._steepness), 256)
-        return ((part, rows[part]) for part in chunks(len(rows), size))
+        rows = as_matrix(encoding.columns, cells)
+        parts = chunks(
+            len(rows), BATCH_CELLS // max(self.n_directions_, 4 * len(encoding.kinds), 256)
+        )
+        return ((part, Rows(rows[part], encoding, self._processes)) for part in parts)
 
-    def _moments(self, process: Process, X: Matrix) -> Matrix:
-        """The mean of z and its variance without the noise, shape (2, n_rows, n_outputs)."""
-        rows, starts = self._encoding.completed(X)
-        means, variances = process.moments(self._encoding(rows))
-        counts = np.diff(starts, append=len(rows))
-        mean = np.add.reduceat(means, starts) / counts[:, None]
-        spread = variances + (means - mean.repeat(counts, axis=0)) ** 2
-        variance = np.add.reduceat(spread, starts) / counts[:, None] + process.effects
-        moments, known = np.array([mean, variance]), self._encoding.known_sites(X)
-        moments[:, known >= 0] = process.known[:, known[known >= 0]]
-        return moments
+
+def _unsearched(training: Training) -> Vector:
+    """A mask of the sites that the search did not see, or of all if it saw all."""
+    hidden = ~np.isin(np.arange(len(training.rows)), training.searched)
+    return hidden | (not hidden.any())

@@ -1,26 +1,27 @@
 """Adaptive SRF for classes."""
 
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.threads import one_blas_thread
-from srfstudy.adaptive.base import AdaptiveSRF
+from srfstudy.adaptive.base import AdaptiveSRF, Task
 from srfstudy.adaptive.likelihoods import Indicators, Probit
 from srfstudy.adaptive.probabilities import Probabilities
+from srfstudy.adaptive.sites import Observations
 
 
 class AdaptiveSRFClassifier(ClassifierMixin, AdaptiveSRF):
     """Adaptive SRF for classes, with calibrated probabilities. Needs no tuning.
 
-    The parameters and attributes are those of `AdaptiveSRFRegressor`, without `loss` and
-    `held_out_predictions_`, and with `classes_`.
+    The parameters and attributes are those of `AdaptiveSRFRegressor`, without `loss`, `bounds`
+    and `held_out_predictions_`, and with `classes_`.
 
     Examples
     --------
@@ -31,32 +32,9 @@ class AdaptiveSRFClassifier(ClassifierMixin, AdaptiveSRF):
     """
 
     @one_blas_thread()
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to a table X and the labels y; the rest is as in `AdaptiveSRFRegressor.fit`."""
-        table = self._gather(X, y, sample_weight, groups, self._encode)
-        seen = table.observations
-        seen = replace(seen, weights=seen.weights / seen.weights.mean())
-        shares = np.bincount(seen.y, seen.weights) / len(seen.y)
-        probit, indicators = Probit(seen, shares), Indicators(seen, shares)
-        fits = self._fit_processes(table, probit, indicators, with_variances=False)
-        self._target = Probabilities.of(probit, indicators, fits)
-        self._summarise(table, self._target.weights, self._target.trust)
-        return self
-
-    @one_blas_thread()
     def predict_proba(self, X: Any) -> Matrix:
         """Probabilities, calibrated on held-out rows; a column for each class."""
-        parts = []
-        for _, rows in self._batches(X):
-            moments = [self._moments(process, rows) for process in self._processes]
-            parts.append(self._target(moments, self._encoding.known_sites(rows)))
-        return np.vstack(parts)
+        return np.vstack([self._target(rows) for _, rows in self._batches(X)])
 
     def predict(self, X: Any) -> Vector:
         """The most probable class of each row."""
@@ -71,3 +49,9 @@ class AdaptiveSRFClassifier(ClassifierMixin, AdaptiveSRF):
         if len(self.classes_) < 2:
             raise ValueError(f"y holds only one class, {self.classes_[0]}; at least 2 are needed.")
         return codes
+
+    def _task(self, seen: Observations) -> Task:
+        seen = replace(seen, weights=seen.weights / seen.weights.mean())
+        shares = np.bincount(seen.y, seen.weights) / len(seen.y)
+        likelihoods = Probit(seen, shares), Indicators(seen, shares)
+        return likelihoods, partial(Probabilities.of, *likelihoods)

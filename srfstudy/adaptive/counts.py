@@ -1,6 +1,6 @@
 """From the latent processes to a rate: its mean, and the quantiles of its count."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -8,8 +8,7 @@ from scipy.special import gammaln, ndtr, ndtri
 from scipy.stats import nbinom, poisson
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.errors import Rows
-from srfstudy.adaptive.likelihoods import Poisson
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.process import Fit
 from srfstudy.adaptive.stacking import Stack, minimum
 
@@ -24,82 +23,111 @@ class Rate:
 
     Attributes
     ----------
-    levels : ndarray of shape (2, n_processes)
+    levels : ndarray of shape (2, n_members)
         The factors on exp(z) that make the predicted counts add up to those observed: at new
         sites, and at known ones.
-    dispersions : ndarray of shape (2,)
-        Likewise, the factors on the squared coefficient of variation that the fit implies.
     exposure : float
         That of a new row whose exposure is not given: the median.
+    dispersions : ndarray of shape (2,)
+        As `levels`, the factors on the squared coefficient of variation that the fit implies.
     is_lognormal : bool
         Whether a lognormal law of the rates suits the held-out counts better than a gamma law.
     """
 
     levels: Matrix
-    stack: Stack
+    limits: Vector
     ceiling: float
     noise: float
-    dispersions: Vector
     exposure: float
+    stack: Stack = field(default_factory=Stack)
+    dispersions: Vector = field(default_factory=lambda: np.ones(2))
+    gap_variances: Vector = field(default_factory=lambda: np.zeros(0))
     is_lognormal: bool = False
 
     @classmethod
-    def of(cls, fits: list[Fit], groups: Vector | None, exposure: float) -> Self:
-        """Stack the `fits`, and calibrate on their held-out sites."""
-        likelihood, noise = fits[0].likelihood, fits[0].process.noise
-        assert isinstance(likelihood, Poisson)
-        seen = likelihood.observations
-        counts, exposures = seen.y * seen.weights, seen.sums()
-        new = known = [fit.moments for fit in fits]
-        if fits[0].process.known.size:
-            known = [fit.process.known[..., 0] for fit in fits]
-        logs = np.array([new, known])[:, :, 0]
-        levels = counts.sum() / (np.exp(logs) @ exposures)
-        rates = levels[0, :, None] * np.exp(logs[0])
-        usual = rates.mean(axis=0) + 1e-300
-        variances = usual / exposures + usual**2 * (noise + new[0][1])
-        stack = Stack.of(rates, seen.means(seen.y), 1 / variances, fits, groups)
-        ceiling = float(logs.max() + LARGEST_LOG)
-        stack = replace(stack, level=likelihood.level)
-        rate = cls(levels, stack, ceiling, noise, np.ones(2), exposure)
+    def of(cls, limits: Vector, fits: dict[str, Fit]) -> Self:
+        """Before calibration."""
+        seen, noise = fits[SMOOTH].likelihood.observations, fits[SMOOTH].process.noise
+        logs = np.array([_logs(moments) for moments in _new_and_known(fits)])
+        levels = seen.sums(seen.y).sum() / (seen.sums() @ np.exp(logs))
+        ceiling, exposure = float(logs.max() + LARGEST_LOG), float(np.median(seen.weights))
+        return cls(levels, limits, ceiling, noise, exposure)
 
-        def dispersion(moments: list[Matrix], is_known: bool) -> float:
-            means = rate.means(moments, is_known)[seen.sites] * seen.weights + 1e-300
-            implied = rate._variation(moments[0][1], is_known)[seen.sites]
+    @property
+    def weights(self) -> Vector:
+        """Each member's part in the predictions."""
+        return self.stack.weights
 
-            def loss(log: Vector) -> float:
-                shapes = np.exp(-log[0]) / implied
-                terms = gammaln(counts + shapes) - gammaln(shapes)
-                terms -= shapes * np.log1p(means / shapes) + counts * np.log(shapes + means)
-                return log[0] ** 2 / 2 - terms.sum()
+    def calibrated(self, held: HeldOut, without: frozenset[str]) -> Self:
+        """With the stack and the counts' law, from held-out predictions."""
+        seen, (new, known) = held.fits[SMOOTH].likelihood.observations, _new_and_known(held.fits)
+        usual = held.members.mean(axis=1) + 1e-300
+        variances = usual / seen.sums() + usual**2 * self.noise
+        stack = Stack.of(held, held.members, seen.means(seen.y), variances, usual)
+        stack = replace(stack, level=float(np.average(seen.y, weights=seen.weights)))
+        rate = replace(self, stack=stack, gap_variances=held.gap_variances)
 
-            return np.exp(minimum(loss, np.zeros(1))[0])
+        is_tested = held.is_tested[seen.sites]
+        sites, exposures = seen.sites[is_tested], seen.weights[is_tested]
+        counts = seen.y[is_tested] * exposures
+        gaps = np.isnan(held.training.rows) @ held.gap_variances
+        rates = np.array([stack(held.members), rate.means(known, True)])
+        means = rates[:, sites] * exposures + 1e-300
+        variances = np.array([new[SMOOTH][1, :, 0] + gaps, known[SMOOTH][1, :, 0]])
+        implied = self._variation(variances[:, sites], False)
+        dispersions = np.array([_dispersion(counts, means[k], implied[k]) for k in range(2)])
+        given = CHECKED_LEVELS, means[0, :, None], dispersions[0] * implied[0, :, None]
+        is_lognormal = _pinball(_lognormal(*given), counts) < _pinball(_gamma(*given), counts)
+        return replace(rate, dispersions=dispersions, is_lognormal=is_lognormal)
 
-        found = [stack.optimism**2 * dispersion(new, False), dispersion(known, True)]
-        rate = replace(rate, dispersions=np.array(found))
-        means = (rate.means(new)[seen.sites] * seen.weights)[:, None]
-        variations = rate._variation(new[0][1], False)[seen.sites, None]
-        lognormal, gamma = (
-            _pinball(law(CHECKED_LEVELS, means, variations), counts) for law in (_lognormal, _gamma)
-        )
-        return replace(rate, is_lognormal=lognormal < gamma)
+    def members(self, moments: Moments, is_known: Vector | bool = False) -> Matrix:
+        """Each member's expected rate."""
+        levels = self.levels[np.asarray(is_known, int)]
+        return levels * np.exp(np.minimum(_logs(moments), self.ceiling))
 
-    def means(self, moments: list[Matrix], is_known: Vector | bool = False) -> Vector:
+    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
         """The expected rates."""
-        logs = np.minimum([each[0] for each in moments], self.ceiling)
-        levels = self.levels[np.atleast_1d(is_known).astype(int)].T
-        return self.stack(levels * np.exp(logs), is_known)
+        return self.stack(self.members(moments, is_known), is_known).clip(*self.limits)
 
-    def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
+    def quantiles(self, rows: Rows, levels: Vector, weights: Vector | None) -> Matrix:
         """The quantiles of the count over the exposure, shape (n_rows, n_levels)."""
-        exposures = np.reshape(self.exposure if rows.weights is None else rows.weights, (-1, 1))
-        means = self.means(rows.moments, rows.is_known)[:, None] * exposures
-        variations = self._variation(rows.moments[0][1] + rows.beyond, rows.is_known)[:, None]
-        return (_lognormal if self.is_lognormal else _gamma)(levels, means, variations) / exposures
+        exposures = np.reshape(self.exposure if weights is None else weights, (-1, 1))
+        means = self.means(rows.moments, rows.sites >= 0)[:, None] * exposures
+        variances = rows.moments[SMOOTH][1, :, 0] + self._hidden(rows)
+        variations = self._variation(variances, rows.sites >= 0)[:, None]
+        counts = (_lognormal if self.is_lognormal else _gamma)(levels, means, variations)
+        return (counts / exposures).clip(*self.limits)
+
+    def _hidden(self, rows: Rows) -> Vector:
+        """The variance of z that gaps hide, and lying beyond the data."""
+        errors = rows.trend_errors(lambda moments: np.log(self.means(moments) + 1e-300))
+        return rows.gaps(self.gap_variances) + errors**2
 
     def _variation(self, variances: Vector, is_known: Vector | bool) -> Vector:
         unsure = np.minimum(variances, LARGEST_VARIANCE)
         return (self.dispersions[np.asarray(is_known, int)] * (unsure + self.noise)).clip(1e-9)
+
+
+def _new_and_known(fits: dict[str, Fit]) -> tuple[Moments, Moments]:
+    new = {name: fit.moments for name, fit in fits.items()}
+    known = {name: fit.process.known for name, fit in fits.items()}
+    return new, known if known[SMOOTH].size else new
+
+
+def _logs(moments: Moments) -> Matrix:
+    return np.hstack([moments.get(name, moments[SMOOTH])[0] for name in MEMBERS])
+
+
+def _dispersion(counts: Vector, means: Vector, implied: Vector) -> float:
+    """The likeliest factor on the `implied` variations, for negative binomial counts."""
+
+    def loss(log: Vector) -> float:
+        shapes = np.exp(-log[0]) / implied
+        terms = gammaln(counts + shapes) - gammaln(shapes)
+        terms -= shapes * np.log1p(means / shapes) + counts * np.log(shapes + means)
+        return log[0] ** 2 / 2 - terms.sum()
+
+    return float(np.exp(minimum(loss, np.zeros(1))[0]))
 
 
 def _gamma(levels: Vector, means: Matrix, variations: Matrix) -> Matrix:

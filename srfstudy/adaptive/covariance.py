@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.kernels import Kernel, Precision
+from srfstudy.adaptive.kernels import Kernel
+from srfstudy.adaptive.pairs import Pairs, Precision
 from srfstudy.adaptive.priors import Parameters, Prior, part, prefixed
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.warps import Warp
@@ -47,9 +48,9 @@ class Covariance:
         result, kernels = np.ones((len(left), len(right)), precision), self._kernels(parameters)
         for columns in chunks(len(right), 2048):
             for rows in chunks(len(left), BATCH_CELLS // (columns.stop - columns.start)):
+                pairs = Pairs(left[rows], right[columns], precision)
                 for kernel, own, scales in kernels:
-                    pair = left[rows], right[columns]
-                    result[rows, columns] += kernel.evaluate(own, scales, *pair, precision)[0]
+                    result[rows, columns] += kernel.evaluate(own, scales, pairs)[0]
         return result
 
     def variances(self, parameters: Parameters, inputs: Matrix) -> Vector:
@@ -66,10 +67,9 @@ class Covariance:
     ) -> tuple[Matrix, Callable[[Matrix], tuple[Parameters, Matrix]]]:
         """The covariances K, and the gradient of sum(W * K) through `left`, given W."""
         total, pullbacks = np.ones((len(left), len(right)), precision), {}
+        pairs = Pairs(left, right, precision)
         for kernel, own, scales in self._kernels(parameters):
-            covariance, pullbacks[kernel.name] = kernel.evaluate(
-                own, scales, left, right, precision
-            )
+            covariance, pullbacks[kernel.name] = kernel.evaluate(own, scales, pairs)
             total += covariance
 
         def pullback(weights: Matrix) -> tuple[Parameters, Matrix]:

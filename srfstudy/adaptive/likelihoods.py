@@ -8,20 +8,20 @@ propagation supplies them: the site parameters, a mean and a variance for each s
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri, softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.link import STRAIGHT, Link
 from srfstudy.adaptive.priors import Parameters, Prior
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations
+from srfstudy.adaptive.warps import Link
 
 NODES = np.linspace(-1, 1, 24)
-NUDGE = 3e-3  # Of a central difference. A finer one's rounding would steer the search.
-NOISE = Prior(-1.0, 5.0)
+STRAIGHT = np.array([0.0, 10.0])  # The shape of a link that does not bend.
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Gaussian(Likelihood):
     plateaus: Vector  # The lower and the upper one; infinite where there is none.
     bends: bool = True
 
-    @property
+    @cached_property
     def sides(self) -> Matrix:
         """-1 for a site on the lower plateau, 1 on the upper one, else 0; shape (n_sites, 1)."""
         seen = self.observations
@@ -136,7 +136,7 @@ class Gaussian(Likelihood):
     def priors(self) -> dict[str, Prior]:
         """See `Likelihood.priors`."""
         link = {"link": Prior(np.array([0, 1.5]), np.array([1, 1.5]), 0.5)} if self.bends else {}
-        return {"noise": NOISE, **link}
+        return {"noise": Prior(-1.0, 5.0), **link}
 
     def start(self) -> Matrix:
         """Half a unit past a plateau, with unit variance; other sites are observed exactly."""
@@ -160,23 +160,15 @@ class Gaussian(Likelihood):
 
     def gradient(self, own: Parameters, noise: float, duals: Matrix) -> Parameters:
         """From the scatter within sites, and from the link with its Jacobian."""
-        seen, is_exact = self.observations, self.sides[:, 0] == 0
-
-        def terms(link: Link) -> tuple[float, Vector]:
-            latent = link.to_latent(seen.y)
-            means = seen.means(latent)
-            squares = seen.sums((latent - means[seen.sites]) ** 2)
-            jacobian = np.log(link.slope(seen.y[is_exact[seen.sites]])).sum()
-            return jacobian - duals[:, 0] @ means - squares.sum() / (2 * noise), squares
-
-        def value(nudge: Vector) -> float:
-            return terms(self.link({"link": own["link"] + nudge}))[0]
-
-        squares = terms(self.link(own))[1]
-        gradient = {"noise": _scatter_slope(squares, seen.counts - 1, noise) @ is_exact}
+        seen, is_exact, link = self.observations, self.sides[:, 0] == 0, self.link(own)
+        latent = link.to_latent(seen.y)
+        scatter = latent - seen.means(latent)[seen.sites]
+        slopes = _scatter_slope(seen.sums(scatter**2), seen.counts - 1, noise)
+        gradient = {"noise": slopes @ is_exact}
         if self.bends:
-            rises = [value(nudge) - value(-nudge) for nudge in NUDGE * np.eye(2)]
-            gradient["link"] = np.array(rises) / (2 * NUDGE)
+            by_latent = -seen.weights * ((duals[:, 0] / seen.sums())[seen.sites] + scatter / noise)
+            latents, log_slopes = link.derivatives(seen.y, self.reference)
+            gradient["link"] = latents @ by_latent + log_slopes @ is_exact[seen.sites]
         return gradient
 
 

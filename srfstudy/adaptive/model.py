@@ -9,8 +9,8 @@ from scipy.linalg import cho_solve, get_lapack_funcs
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.covariance import Covariance
-from srfstudy.adaptive.kernels import Precision
 from srfstudy.adaptive.likelihoods import Likelihood
+from srfstudy.adaptive.pairs import Precision
 from srfstudy.adaptive.priors import Parameters, Prior, part, prefixed
 from srfstudy.adaptive.settings import SETTINGS
 
@@ -104,19 +104,15 @@ class Model:
         targets = self.likelihood.offsets(part("likelihood", parameters)) + sites[0]
         return Regression(targets, variances, self.groups, group, precision)
 
-    def gradient(
-        self, parameters: Parameters, sites: Matrix, *, precise: bool = False
-    ) -> tuple[Parameters, Matrix, Matrix]:
+    def gradient(self, parameters: Parameters, sites: Matrix) -> tuple[Parameters, Matrix, Matrix]:
         """The gradient of the log marginal likelihood, the duals, and the cavities.
 
         With C the covariance of the targets t, the duals are a = C^-1 t, and with
-        W = a a' - C^-1 any derivative is sum(W * dC) / 2. `precise` rules out float32.
+        W = a a' - C^-1 any derivative is sum(W * dC) / 2.
         """
         inputs, through_warp = self.covariance.warp.apply(part("warp", parameters), self.prepared)
         inputs = inputs * self.covariance.support
         problem = self.regression(parameters, sites, inputs)
-        if precise:
-            problem = replace(problem, precision=np.float64)
         matrix, pullback = self.covariance.differentiate(
             parameters, inputs, inputs, problem.precision
         )

@@ -41,5 +41,5 @@ def prefixed(prefix: str, items: dict) -> dict:
 
 def part(prefix: str, parameters: Parameters) -> Parameters:
     """The inverse of `prefixed`, for the names that have the prefix."""
-    split = ((*name.partition("."), value) for name, value in parameters.items())
-    return {name: value for owner, _, name, value in split if owner == prefix}
+    start = f"{prefix}."
+    return {name[len(start) :]: v for name, v in parameters.items() if name.startswith(start)}

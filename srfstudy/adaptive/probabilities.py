@@ -1,25 +1,29 @@
-"""From the latent processes to class probabilities, calibrated on held-out sites."""
+"""From the latent processes to class probabilities, by a logistic regression on held-out sites."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import gammaln, log_expit, log_softmax, softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.likelihoods import Indicators, Probit
 from srfstudy.adaptive.process import Fit
 from srfstudy.adaptive.settings import SETTINGS
-from srfstudy.adaptive.stacking import minimum, trust_in
+from srfstudy.adaptive.stacking import minimum
 
 LOGITS_PER_PROBIT = 1.7  # The logistic curve's heavier tails forgive a confident mistake.
 SOFTNESS, FLOOR = 0.05, 0.003  # Of the positive part of a predicted indicator.
-SLOPE_CENTRES, SLOPE_DEVIATIONS = np.array([2, 0.5]), np.array([3, 0.5])
+# The regression's features: the smooth member's log probability, then the others' predicted
+# indicators, then their logarithms. Each has its member, and its slope if that member stood alone.
+OWNERS, USUAL_SLOPES = np.array([0, 1, 2, 1, 2]), np.array([1, 2, 2, 0.8, 0.8])
+MIXTURES = np.linspace(0.05, 0.95, 19)
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """A weighted geometric mean of each process's probabilities.
+    """A `mixture` of softmaxes of features of the members' predictions.
 
     Attributes
     ----------
@@ -27,88 +31,118 @@ class Probabilities:
     levels, blurs : ndarray of shape (n_outputs,)
         The probit process's prior mean, and the variance that blurs a margin near zero.
     unit : float
-        Of the indicators that the second process predicts.
-    curve : ndarray of shape (2 + n_classes,)
-        Their logits' slopes in a predicted indicator and in its logarithm, and the intercepts.
-    weights : ndarray of shape (n_processes,)
-        Their sum is the sharpness.
-    trust : float
-        The share of the logits' distance from those of `shares` that is kept.
+        Of the indicators that the other processes predict.
+    smoothing : float
+        The part of `shares` in every prediction, 1 / (n + 1) as in Laplace's rule.
     known : ndarray of shape (n_sites, n_classes)
         The probabilities at the sites that a new row may share.
-    doubt : float
-        The part of `shares` in every prediction, 1 / (n + 1) as in Laplace's rule: n held-out
-        sites cannot vouch for a smaller chance of a surprise.
     """
 
     shares: Vector
     levels: Vector
     blurs: Vector
     unit: float
-    curve: Vector
-    weights: Vector
-    trust: float
+    smoothing: float
     known: Matrix
-    doubt: float
+    intercepts: Matrix = field(default_factory=lambda: np.zeros((1, 1)))
+    slopes: Matrix = field(default_factory=lambda: np.zeros((1, len(OWNERS))))
+    mixture: Vector = field(default_factory=lambda: np.ones(1))
 
     @classmethod
-    def of(cls, probit: Probit, indicators: Indicators, fits: list[Fit]) -> Self:
-        """Calibrate the `fits` of these two likelihoods, of which the second may be absent."""
-        seen, k, width = probit.observations, len(probit.shares), SETTINGS.probit_width
-        # A site counts once, however often it was observed: its held-out error is one error.
-        counts = np.column_stack([seen.sums(seen.y == code) for code in range(k)])
-        hits = counts / seen.counts[:, None]
-        moments = [np.array(np.broadcast_arrays(f.held_out[0], f.process.effects)) for f in fits]
-        means, variances = fits[0].held_out + np.reshape([0, width**2], (2, 1, 1))
+    def of(cls, probit: Probit, indicators: Indicators, fits: dict[str, Fit]) -> Self:
+        """Before calibration."""
+        shares, width = probit.shares, SETTINGS.probit_width
+        means, variances = fits[SMOOTH].held_out + np.reshape([0, width**2], (2, 1, 1))
         nearness = np.exp(-((means + width * probit.levels) ** 2) / (2 * variances)) + 1e-300
         blurs = 1 / np.average(1 / variances, axis=0, weights=nearness)
-        start = np.append(SLOPE_CENTRES, np.zeros(k))
-        levels, unit = width * probit.levels, indicators.unit
-        doubt = 1 / (len(hits) + 1)
-        found = cls(probit.shares, levels, blurs, unit, start, start, 1.0, hits[:0], doubt)
+        smoothing, known = 1 / (len(means) + 1), np.zeros((0, len(shares)))
+        levels = width * probit.levels
+        return cls(shares, levels, blurs, indicators.unit, smoothing, known)
 
-        def curve_loss(curve: Vector) -> float:
-            pulls = (curve - start) / np.append(SLOPE_DEVIATIONS, np.ones(k))
-            return pulls @ pulls / 2 - np.vdot(hits, found._from_indicators(moments[1], curve))
+    @property
+    def weights(self) -> Vector:
+        """Each member's part in the logits."""
+        return np.bincount(OWNERS, self.mixture @ self.slopes / USUAL_SLOPES)
 
-        if len(fits) > 1:
-            found = replace(found, curve=minimum(curve_loss, start))
-        logs = found._logs(moments)
-
-        def score(guess: Vector) -> float:
-            weights = np.exp(guess[0]) * softmax(guess[1:])
-            return np.vdot(hits, log_softmax(np.tensordot(weights, logs, 1), axis=1))
-
-        def loss(guess: Vector) -> float:
-            misfit = (guess[0] / SETTINGS.sharpness_deviation) ** 2 / 2 - score(guess)
-            return misfit / SETTINGS.stack_temper + guess[1:] @ guess[1:] / 2
-
-        best = minimum(loss, np.zeros(1 + len(fits)))
-        gain = score(best) - hits.sum(axis=0) @ np.log(probit.shares)
-        trust = trust_in(gain, softmax(best[1:]) @ [fit.n_moved for fit in fits])
-        found = replace(found, weights=np.exp(best[0]) * softmax(best[1:]), trust=trust)
-        if not fits[0].process.known.size:
+    def calibrated(self, held: HeldOut, without: frozenset[str]) -> Self:
+        """With the regression's coefficients, from held-out predictions."""
+        seen, k = held.fits[SMOOTH].likelihood.observations, len(self.shares)
+        counts = np.column_stack([seen.sums(seen.y == code) for code in range(k)])
+        # A site counts once, however often it was observed: its held-out error is one error.
+        hits = (counts / seen.counts[:, None])[held.is_tested]
+        members, fitted = held.members[held.is_tested], np.isin(MEMBERS, list(held.fits))[OWNERS]
+        # Mixed, not multiplied: where selection dropped a cause, its members are sure and wrong.
+        parts = [self._regressed(members, hits, fitted & (OWNERS < 2))]
+        found = parts[0]
+        if fitted[2]:
+            parts.append(self._regressed(members, hits, OWNERS == 2))
+            selected, dense = (part._joined(members) for part in parts)
+            scores = np.array(
+                [np.vdot(hits, np.log(selected + w * (dense - selected))) for w in MIXTURES]
+            )
+            share = (
+                softmax(scores / SETTINGS.stack_temper + np.log(MIXTURES * (1 - MIXTURES)))
+                @ MIXTURES
+            )
+            if share > SETTINGS.least_isotropic:
+                intercepts, slopes = map(
+                    np.vstack, zip(*((p.intercepts, p.slopes) for p in parts), strict=True)
+                )
+                found = replace(
+                    self, intercepts=intercepts, slopes=slopes, mixture=np.array([1 - share, share])
+                )
+        if not len(held.training.encoding.sites):
             return found
-        return replace(found, known=_updated(found(moments, np.full(len(hits), -1)), counts))
+        return replace(found, known=_updated(found._joined(held.members), counts))
 
-    def __call__(self, moments: list[Matrix], sites: Vector) -> Matrix:
-        """The probabilities, from each process's moments of z and each row's known site, or -1."""
-        logits = np.tensordot(self.weights, self._logs(moments), 1)
-        chances = softmax(self.trust * logits + (1 - self.trust) * np.log(self.shares), axis=1)
-        chances += self.doubt * (self.shares - chances)
-        chances[sites >= 0] = self.known[sites[sites >= 0]]
+    def members(self, moments: Moments) -> Matrix:
+        """Each member's probabilities or predicted indicators, shape (n_rows, n_members, k)."""
+        means, variances = moments[SMOOTH]
+        margins = _by_class((means + self.levels) / np.sqrt(self.blurs + variances))
+        first = softmax(log_expit(LOGITS_PER_PROBIT * margins), axis=1)
+        others = (
+            self.shares + self.unit * _by_class(moments[name][0]) if name in moments else first
+            for name in MEMBERS[1:]
+        )
+        return np.stack([first, *others], axis=1)
+
+    def __call__(self, rows: Rows) -> Matrix:
+        """The probabilities, shape (n_rows, n_classes)."""
+        chances = self._joined(self.members(rows.moments))
+        chances[rows.sites >= 0] = self.known[rows.sites[rows.sites >= 0]]
         return chances
 
-    def _logs(self, moments: list[Matrix]) -> Matrix:
-        (means, variances), *others = moments
-        margins = _by_class((means + self.levels) / np.sqrt(self.blurs + variances))
-        first = log_softmax(log_expit(LOGITS_PER_PROBIT * margins), axis=1)
-        return np.array([first, *(self._from_indicators(other, self.curve) for other in others)])
+    def _regressed(self, members: Matrix, hits: Matrix, used: Vector) -> Self:
+        """One softmax of the `used` features. With no slopes it gives the classes' shares."""
+        origin = _features(np.tile(self.shares, (1, len(MEMBERS), 1)))[0]
+        usual, k = USUAL_SLOPES * used / len(set(OWNERS[used])), len(self.shares)
+        features = (_features(members) - origin) * usual
+        # Half of the doubt about the slopes is common to them all.
+        precision = np.linalg.inv(1 + np.eye(len(usual))) / SETTINGS.slope_deviation**2
 
-    def _from_indicators(self, moments: Matrix, curve: Vector) -> Matrix:
-        predicted = self.shares + self.unit * _by_class(moments[0])
-        positive = SOFTNESS * np.logaddexp(0, predicted / SOFTNESS) + FLOOR
-        return log_softmax(curve[0] * predicted + curve[1] * np.log(positive) + curve[2:], axis=1)
+        def loss(guess: Vector) -> float:
+            factors, shifts = guess[:-k], guess[-k:]
+            logs = log_softmax(np.log(self.shares) + shifts + features @ factors, axis=1)
+            prior = (factors - 1) @ precision @ (factors - 1) + shifts @ shifts * 10
+            return prior / 2 - np.vdot(hits, logs)
+
+        bounds = [(0, None)] * len(usual) + [(None, None)] * k
+        best = minimum(loss, np.append(np.ones(len(usual)), np.zeros(k)), bounds=bounds)
+        slopes = usual * best[:-k]
+        intercepts = np.log(self.shares) + best[-k:] - origin @ slopes
+        return replace(self, intercepts=intercepts[None], slopes=slopes[None])
+
+    def _joined(self, members: Matrix) -> Matrix:
+        logits = self.intercepts.T + _features(members) @ self.slopes.T
+        chances = softmax(logits, axis=1) @ self.mixture
+        return chances + self.smoothing * (self.shares - chances)
+
+
+def _features(members: Matrix) -> Matrix:
+    """Shape (n_rows, n_classes, n_features)."""
+    first, others = members[:, :1], members[:, 1:]
+    positive = SOFTNESS * np.logaddexp(0, others / SOFTNESS) + FLOOR
+    return np.hstack([np.log(first + 1e-300), others, np.log(positive)]).swapaxes(1, 2)
 
 
 def _updated(priors: Matrix, counts: Matrix) -> Matrix:

@@ -1,12 +1,13 @@
 """One Gaussian process from start to end: build its model, search, solve, and predict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.covariance import Covariance
+from srfstudy.adaptive.encoding import Encoding
 from srfstudy.adaptive.likelihoods import Classes, Likelihood
 from srfstudy.adaptive.model import Model, variance
 from srfstudy.adaptive.priors import Parameters
@@ -23,22 +24,35 @@ class Training:
 
     Attributes
     ----------
-    scores_of : callable
-        The standard scores of some sites, which are too many to hold on a long table.
-    terms, support : ndarray of shape (n_inputs,)
-        Each input's term, and whether it may be used.
+    rows : ndarray of shape (n_sites, n_columns)
+        Not encoded, since a long table's inputs are too many to hold.
     groups : ndarray of int, or None
         Each site's group, in ascending order.
+    searched : ndarray of int
+        The sites that the search for hyperparameters may see.
+    support : ndarray of bool, shape (n_inputs,)
+        The inputs that may be used.
     most_basis : int
         The most sites that are solved exactly.
     """
 
-    scores_of: Callable[[Vector], Matrix]
-    terms: Vector
-    support: Vector
+    encoding: Encoding
+    rows: Matrix
     groups: Vector | None
+    searched: Vector
+    support: Vector
     most_basis: int
-    rng: np.random.Generator
+    seed: int
+
+    @property
+    def blocks(self) -> Vector:
+        """Labels for the sites that are held out together."""
+        return np.arange(len(self.rows)) if self.groups is None else self.groups
+
+    def take(self, sites: Vector) -> Self:
+        """Some of the sites, which ascend. The search may see them all."""
+        groups = None if self.groups is None else self.groups[sites]
+        return replace(self, rows=self.rows[sites], groups=groups, searched=np.arange(len(sites)))
 
 
 @dataclass(frozen=True)
@@ -76,51 +90,43 @@ class Process:
         covariances = self.covariance(self.parameters, inputs, posterior.basis)
         return posterior.moments(covariances, self.covariance.variances(self.parameters, inputs))
 
-    def slopes(self, inputs: Matrix) -> Matrix:
-        """The mean's gradient at warped `inputs`, shape (n_outputs, n_rows, n_inputs)."""
-        basis, duals = self.posterior.basis, self.posterior.duals
-        _, pullback = self.covariance.differentiate(self.parameters, inputs, basis, np.float64)
-        return np.array([pullback(np.tile(dual, (len(inputs), 1)))[1] for dual in duals.T])
+    def means(self, scores: Matrix) -> Matrix:
+        """As `moments`, but with variances of 0, which is faster."""
+        return replace(self, posterior=replace(self.posterior, roots=[])).moments(scores)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A process, and what the fit learnt beside it.
-
-    Attributes
-    ----------
-    held_out : ndarray of shape (2, n_sites, n_outputs)
-        The mean and variance of f at each site, from the other groups.
-    n_moved : float
-        About how many hyperparameters were fitted. They saw the held-out sites too.
-    """
+    """A process; and at each site the mean and variance of f, `held_out` with its group."""
 
     process: Process
     likelihood: Likelihood
     held_out: Matrix
-    n_moved: float
     n_rounds: int
 
     @property
     def moments(self) -> Matrix:
-        """The first output's held-out z: its mean, and its variance without the noise."""
-        return self.held_out[..., 0] + [[0], [self.process.effects]]
+        """The held-out z, as the process gives a new row's: its mean, and its variance."""
+        means, variances = self.held_out
+        has_variances = bool(self.process.posterior.roots)
+        return np.array([means, has_variances * variances + self.process.effects])
 
 
 def fit_process(
-    recipe: Recipe, likelihood: Likelihood, training: Training, *, with_variances: bool
+    recipe: Recipe, likelihood: Likelihood, training: Training, *, with_variances: bool = False
 ) -> Fit:
-    """Learn the hyperparameters on a sample of the sites, and condition on them all."""
-    seen, groups, rng = likelihood.observations, training.groups, training.rng
-    n_sites = len(seen.counts)
+    """Learn the hyperparameters on a sample of the searched sites, and condition on all sites."""
+    seen, groups, searched = likelihood.observations, training.groups, training.searched
+    rng, terms = np.random.default_rng(training.seed), training.encoding.terms
     classes = seen.y[np.cumsum(seen.counts) - 1] if isinstance(likelihood, Classes) else None
-    sample = sample_sites(n_sites, recipe.most_sites, rng, groups, classes)
-    scores = training.scores_of(sample)
+    strata = (None if labels is None else labels[searched] for labels in (groups, classes))
+    sample = searched[sample_sites(len(searched), recipe.most_sites, rng, *strata)]
+    scores = training.encoding(training.rows[sample])
     warp = recipe.warp(scores)
     support = training.support & (np.ptp(scores, axis=0) > 0)
     # Only repeats and weights can tell a site effect from the noise.
     has_site_effect = seen.has_replicates or bool(np.ptp(seen.weights) > 0)
-    covariance = Covariance(warp, recipe.kernels(scores * support), training.terms, support)
+    covariance = Covariance(warp, recipe.kernels(scores * support), terms, support)
     sample_groups = None if groups is None else groups[sample]
     start = Model(
         covariance, likelihood.take(sample), warp.prepare(scores), sample_groups, has_site_effect
@@ -130,23 +136,20 @@ def fit_process(
 
     # A level that the sample lacks keeps the scale of its column's other levels.
     covariance, parameters = search.model.covariance, search.parameters
-    kept_terms = np.bincount(training.terms, covariance.support) > 0
-    covariance = replace(covariance, support=kept_terms[training.terms])
+    covariance = replace(covariance, support=np.bincount(terms, covariance.support)[terms] > 0)
     model = replace(search.model, covariance=covariance, likelihood=likelihood, groups=groups)
     sites = likelihood.start()
     sites[:, sample] = search.sites
-    if n_sites <= training.most_basis:
-        model = replace(model, prepared=warp.prepare(training.scores_of(np.arange(n_sites))))
-        sweeps = SETTINGS.sweeps
+    if len(training.rows) <= training.most_basis:
+        model = replace(model, prepared=warp.prepare(training.encoding(training.rows)))
         solution = solve_exactly(
-            model, parameters, sites, sweeps=sweeps, with_variances=with_variances
+            model, parameters, sites, sweeps=SETTINGS.sweeps, with_variances=with_variances
         )
     else:
         solution = _solve_many(model, parameters, sites, training, with_variances)
-    recur = seen.has_replicates and groups is None
-    known = _known_sites(solution, parameters)[:, : n_sites if recur else 0]
+    known = _known_sites(solution, parameters)[:, : len(training.encoding.sites)]
     process = Process(covariance, parameters, solution.posterior, known.copy())
-    return Fit(process, likelihood, solution.held_out, search.n_moved, search.n_rounds)
+    return Fit(process, likelihood, solution.held_out, search.n_rounds)
 
 
 def basis_size(n_sites: int, most: int) -> int:
@@ -157,12 +160,13 @@ def basis_size(n_sites: int, most: int) -> int:
 def _solve_many(
     model: Model, parameters: Parameters, sites: Matrix, training: Training, with_variances: bool
 ) -> Solution:
-    covariance, rng, n_sites = model.covariance, training.rng, sites.shape[1]
+    covariance, blocks = model.covariance, training.blocks
+    rng, n_sites = np.random.default_rng(training.seed), len(blocks)
 
     def inputs_of(rows: Vector) -> Matrix:
-        return covariance.inputs(parameters, covariance.warp.prepare(training.scores_of(rows)))
+        scores = training.encoding(training.rows[rows])
+        return covariance.inputs(parameters, covariance.warp.prepare(scores))
 
-    blocks = np.arange(n_sites) if model.groups is None else model.groups
     folds = rng.permutation(blocks.max() + 1)[blocks] % SETTINGS.n_folds
     basis = inputs_of(rng.permutation(n_sites)[: basis_size(n_sites, training.most_basis)])
 

@@ -1,99 +1,50 @@
 """From the latent processes to a real-valued target: its mean and its quantiles."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import log_ndtr, ndtri
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.targets import level_and_unit
-from srfstudy.adaptive.errors import NoiseScale, Rows, Scores, fit_noise_scale
-from srfstudy.adaptive.expectation import NORMAL_NODES, Bands
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.likelihoods import Gaussian
-from srfstudy.adaptive.link import Link
 from srfstudy.adaptive.priors import part
-from srfstudy.adaptive.process import Fit, Training
+from srfstudy.adaptive.process import Fit
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations
-from srfstudy.adaptive.stacking import Stack
+from srfstudy.adaptive.spread import NoiseScale, Scores, fit_noise_scale
+from srfstudy.adaptive.stacking import Stack, minimum
+from srfstudy.adaptive.warps import Link
 
-PLATEAU_SHARE, PLATEAU_ROWS = 0.05, 5
+NORMAL_NODES = ndtri((np.arange(64) + 0.5) / 64)
+UNBOUNDED = np.array([-np.inf, np.inf])
 CENTRAL = 0.9  # Quantiles from this level on never fall short of the mean.
 
 
-@dataclass(frozen=True)
-class Units:
-    """The target's standardisation, and the least and greatest prediction in its own units."""
+def find_plateaus(seen: Observations) -> Vector:
+    """The least and greatest target where sites pile up on it, and otherwise infinities.
 
-    level: float
-    unit: float
-    weight: float
-    limits: Vector
-
-    @classmethod
-    def of(cls, seen: Observations, without: frozenset[str]) -> tuple[Self, list[Gaussian]]:
-        """The units, and the likelihoods: with a link and plateaus, then with neither."""
-        y, ends = seen.y, np.array([seen.y.min(), seen.y.max()])
-        level, unit = level_and_unit(y)
-        piles = np.array([np.sum(y == end) for end in ends])
-        is_plateau = (piles >= max(PLATEAU_ROWS, PLATEAU_SHARE * len(y))) & (piles < len(y))
-        # Where every row lies on a plateau, nothing would fix the latent scale.
-        is_plateau &= "plateaus" not in without and "limits" not in without
-        is_plateau &= piles[is_plateau].sum() < len(y)
-        unbounded = np.array([-np.inf, np.inf])
-        plateaus = np.where(is_plateau, ends, unbounded)
-        limits = plateaus.copy() if np.ptp(y) > 0 else ends
-        if ends[0] >= 0 and "limits" not in without:
-            limits[0] = max(limits[0], ends[0] / 100)
-        weight = float(seen.weights.mean())
-        standard = replace(seen, y=(y - level) / unit, weights=seen.weights / weight)
-        bends = "link" not in without and bool(np.ptp(y) > 0 and seen.sites.any())
-        return cls(level, unit, weight, limits), [
-            Gaussian(standard, standard.y, (plateaus - level) / unit, bends),
-            Gaussian(standard, standard.y, unbounded, bends=False),
-        ]
-
-    def restore(self, standard: Matrix) -> Matrix:
-        """Standardised targets in their own units, within the limits."""
-        return np.clip(self.level + self.unit * standard, *self.limits)
-
-    def clip(self, standard: Matrix) -> Matrix:
-        """Standardised targets within the limits."""
-        return np.clip(standard, *(self.limits - self.level) / self.unit)
+    Replicates count once, and rounding would tie as many sites at the next value.
+    """
+    pairs = np.unique(np.column_stack([seen.y, seen.sites]), axis=0)
+    values, n_sites = np.unique(pairs[:, 0], return_counts=True)
+    if len(values) < 3:
+        return UNBOUNDED
+    least = np.maximum(max(5, 0.05 * len(seen.counts)), 3 * n_sites[[1, -2]])
+    return np.where(n_sites[[0, -1]] >= least, values[[0, -1]], UNBOUNDED)
 
 
-@dataclass(frozen=True)
-class Mean:
-    """Each process's mean of the standardised target. Only the first has a link."""
-
-    units: Units
-    link: Link
-    noise: float
-    bands: Bands | None
-
-    def nodes(self, moments: Matrix) -> Matrix:
-        """Evenly spaced quantiles of the first process's target, shape (n_rows, n_nodes)."""
-        means, variances = moments[..., None]
-        latent = means + np.sqrt(variances + self.noise) * NORMAL_NODES
-        return self.units.clip(self.link.to_target(latent))
-
-    def parts(self, moments: list[Matrix], is_known: Vector | bool = False) -> Matrix:
-        """Each process's mean, from the moments of z without the noise, each (2, n_rows)."""
-        nodes = self.nodes(moments[0])
-        first = nodes.mean(axis=1)
-        if self.bands:
-            first = np.where(is_known, first, self.bands.mean(nodes))
-        return self.units.clip(np.array([first, *(other[0] for other in moments[1:])]))
-
-    def centres(self, moments: Matrix, means: Vector) -> Vector:
-        """The first process's latent means, moved so that its targets have about these `means`."""
-        # Along the chord over the predicted spread, as the link's tangent may be far steeper.
-        deviations = np.sqrt(moments[1] + self.noise)
-        low, high = self.link.to_target(moments[0] + np.outer([-1, 1], deviations))
-        moves = means - self.nodes(moments).mean(axis=1)
-        return moments[0] + moves * 2 * deviations / np.maximum(high - low, 1e-300)
+def gaussians(seen: Observations, plateaus: Vector, *, bends: bool) -> tuple[Gaussian, Gaussian]:
+    """The standardised target's likelihoods: with a link and plateaus, and with neither."""
+    level, unit = level_and_unit(seen.y)
+    standard = replace(seen, y=(seen.y - level) / unit, weights=seen.weights / seen.weights.mean())
+    bends = bends and bool(np.ptp(seen.y) > 0 and seen.sites.any())
+    return (
+        Gaussian(standard, standard.y, (plateaus - level) / unit, bends),
+        Gaussian(standard, standard.y, UNBOUNDED, bends=False),
+    )
 
 
 @dataclass(frozen=True)
@@ -102,100 +53,164 @@ class Quantity:
 
     Attributes
     ----------
-    scores : list of Scores
-        For new sites, and for known ones.
-    usual_noise : float
-        The noise variance of a new row whose weight is not given.
+    level, unit : float
+        They standardise the target.
+    limits : ndarray of shape (2,)
+        The least and greatest prediction.
+    noise, mean_weight, usual_noise : float
+        The noise variance of z at the mean weight, and for a row whose weight is not given.
+    power, scale, scores
+        An error is a score, times the deviation of z, times the link's stretch to this power,
+        times the noise scale. The scores are those of new sites, and of known ones.
     tested_variance : float
         The largest variance of z, noise aside, that held-out sites put to the test.
     """
 
-    mean: Mean
-    stack: Stack
-    scale: NoiseScale | None
-    scores: list[Scores]
+    level: float
+    unit: float
+    limits: Vector
+    link: Link
+    noise: float
+    mean_weight: float
     usual_noise: float
-    tested_variance: float
+    stack: Stack = field(default_factory=Stack)
+    power: float = 0.0
+    scale: NoiseScale | None = None
+    scores: list[Scores] = field(default_factory=list)
+    gap_variances: Vector = field(default_factory=lambda: np.zeros(0))
+    tested_variance: float = np.inf
 
     @classmethod
-    def of(cls, units: Units, fits: list[Fit], training: Training, *, uneven: bool) -> Self:
-        """Stack the `fits`, and calibrate on their held-out sites."""
-        first, likelihood = fits[0], fits[0].likelihood
+    def of(cls, seen: Observations, limits: Vector, fits: dict[str, Fit]) -> Self:
+        """Before calibration."""
+        process, likelihood = fits[SMOOTH].process, fits[SMOOTH].likelihood
         assert isinstance(likelihood, Gaussian)
-        seen, noise = likelihood.observations, first.process.noise + SETTINGS.least_noise
-        link = likelihood.link(part("likelihood", first.process.parameters))
-        moments = [fit.moments for fit in fits]
-        mean, targets = Mean(units, link, noise, None), seen.means(seen.y)
-        if likelihood.bends and first.process.covariance.support.any():
-            mean = replace(mean, bands=Bands.fit(mean.nodes(moments[0]), targets))
-        precisions = 1 / (first.process.effects + noise / seen.sums())
-        parts = mean.parts(moments)
-        stack = Stack.of(parts, targets, precisions, fits, training.groups)
-        centres, variances = mean.centres(moments[0], stack(parts)), moments[0][1]
+        link = likelihood.link(part("likelihood", process.parameters))
+        noise, weight = process.noise + SETTINGS.least_noise, float(seen.weights.mean())
+        limits = limits if np.ptp(seen.y) > 0 else seen.y[[0, 0]]
+        usual = float(np.mean(noise * weight / seen.weights))
+        return cls(*level_and_unit(seen.y), limits, link, noise, weight, usual)
 
-        latent, sites = link.to_latent(seen.y), seen.sites
-        deviations = np.sqrt(variances[sites] + noise / seen.weights)
-        scores = _beyond_plateaus((latent - centres[sites]) / deviations, likelihood, training.rng)
+    @property
+    def weights(self) -> Vector:
+        """Each member's part in the predictions."""
+        return self.stack.weights
+
+    def calibrated(self, held: HeldOut, without: frozenset[str]) -> Self:
+        """With the stack, any floor at zero, and the errors' law, from held-out predictions."""
+        fit = held.fits[SMOOTH]
+        seen = fit.likelihood.observations
+        y = self._restore(seen.means(seen.y))
+        variances = (
+            np.exp(2 * fit.process.parameters.get("site", -np.inf)) + self.noise / seen.sums()
+        )
+        found = replace(self, stack=Stack.of(held, held.members, y, variances, 1.0))
+        means = found.stack(held.members)
+        least = self._restore(seen.y).min()
+        if "limits" not in without and least > -1e-9 * self.unit and _stays_positive(y, means):
+            found = replace(found, limits=np.maximum(self.limits, max(least, 0) / 100))
+        return found._with_errors(held, means, uneven="uneven_noise" not in without)
+
+    def members(self, moments: Moments, is_known: Vector | bool = False) -> Matrix:
+        """Each member's mean target. Only the smooth one has a link."""
+        first = self._nodes(moments[SMOOTH]).mean(axis=1)
+        others = (moments[name][0, :, 0] if name in moments else first for name in MEMBERS[1:])
+        return self._restore(np.column_stack([first, *others]))
+
+    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
+        """The expected targets."""
+        return self.stack(self.members(moments, is_known), is_known).clip(*self.limits)
+
+    def quantiles(self, rows: Rows, levels: Vector, weights: Vector | None) -> Matrix:
+        """The targets' quantiles, shape (n_rows, n_levels)."""
+        means = self.means(rows.moments, rows.sites >= 0)
+        noise = self.usual_noise if weights is None else self.noise * self.mean_weight / weights
+        found = self._scattered(rows, means, noise, levels)
+        for tail, bound in ((levels >= CENTRAL, np.maximum), (1 - levels >= CENTRAL, np.minimum)):
+            found[:, tail] = bound(found[:, tail], means[:, None])
+        return found.clip(*self.limits)
+
+    def _scattered(self, rows: Rows, means: Vector, noise: Any, levels: Vector) -> Matrix:
+        moments, places = rows.moments[SMOOTH], (rows.sites >= 0).astype(int)
+        # The scores cannot vouch for rows less certain than theirs were, so the excess is unscaled.
+        untested = np.maximum(moments[1, :, 0] - self.tested_variance, 0)
+        variances = moments[1, :, 0] - untested + noise + rows.gaps(self.gap_variances)
+        units = self.unit * self._stretches(moments) ** self.power
+        factors = self.scale(rows.encoding(rows.X)) if self.scale else 1.0
+        scores = np.array([each.quantiles(np.append(0.5, levels)) for each in self.scores])[places]
+        medians, offsets = np.hsplit((units * factors * np.sqrt(variances))[:, None] * scores, [1])
+        beyond = np.hypot(units * np.sqrt(untested), rows.trend_errors(self.means))
+        reaches = np.hypot(offsets - medians, np.outer(beyond, ndtri(levels)))
+        return means[:, None] + medians + np.sign(levels - 0.5) * reaches
+
+    def _with_errors(self, held: HeldOut, means: Vector, *, uneven: bool) -> Self:
+        fit, tested = held.fits[SMOOTH], np.flatnonzero(held.is_tested)
+        seen, training = fit.likelihood.observations.take(tested), held.training.take(tested)
+        moments, sites = fit.moments[:, tested], seen.sites
+        residuals = seen.y - (means[tested][sites] - self.level) / self.unit
+        variances = moments[1, sites, 0] + self.noise / seen.weights
+        gaps = (np.isnan(training.rows) @ held.gap_variances)[sites]
+        stretches = self._stretches(moments)[sites]
+        power, gap_factor = _variance_law(residuals, variances, stretches, gaps)
+        scores = residuals / stretches**power / np.sqrt(variances + gap_factor * gaps)
+
         # At a known site what counts is the scatter about its mean.
-        freedom = (1 / seen.weights - 1 / seen.sums()[sites]).clip(1e-12)
-        within = (latent - seen.means(latent)[sites]) / np.sqrt(noise * freedom)
-        is_repeated = (seen.counts[sites] > 1) & (training.groups is None)
-        scale, factors = None, np.ones(len(centres))
+        is_repeated, within = (seen.counts[sites] > 1) & (training.groups is None), scores
+        if is_repeated.any():
+            stretches = self._stretches(fit.process.known[:, tested])[sites]
+            freedom = (1 / seen.weights - 1 / seen.sums()[sites]).clip(1e-12)
+            scatter = (seen.y - seen.means(seen.y)[sites]) / np.sqrt(self.noise * freedom)
+            within = scatter / stretches**power
+        scale, factors = None, np.ones(len(tested))
         if uneven:
             sizes = np.abs(np.where(is_repeated & (np.abs(within) > 1e-6), within, scores))
-            ones = np.ones(len(sizes))
-            scale, factors = fit_noise_scale(Observations(sizes, ones, sites), training)
-        scores, within = scores / factors[sites], within / factors[sites]
-
-        n_blocks = len(centres) if training.groups is None else len(set(training.groups))
-        known = new = Scores.of(stack.optimism * scores, n_blocks)
+            scale, factors = fit_noise_scale(Observations(sizes, 0 * sizes + 1, sites), training)
+        known = new = Scores.of(scores / factors[sites], len(set(training.blocks)))
         if is_repeated.sum() >= 10:
-            known = Scores.of(within[is_repeated], len(sites) - len(centres))
-        usual = _usual_noise(scores * deviations, variances[sites], noise / seen.weights)
-        return cls(mean, stack, scale, [new, known], usual, float(np.quantile(variances, 0.95)))
+            known = Scores.of((within / factors[sites])[is_repeated], len(sites) - len(tested))
+        return replace(
+            self,
+            power=power,
+            scale=scale,
+            scores=[new, known],
+            gap_variances=gap_factor * held.gap_variances,
+            tested_variance=float(np.quantile(moments[1], 0.95)),
+        )
 
-    def means(self, moments: list[Matrix], is_known: Vector | bool = False) -> Vector:
-        """The expected targets."""
-        return self.mean.units.restore(self.stack(self.mean.parts(moments, is_known), is_known))
+    def _restore(self, standard: Matrix) -> Matrix:
+        return np.clip(self.level + self.unit * standard, *self.limits)
 
-    def quantiles(self, rows: Rows, levels: Vector) -> Matrix:
-        """The targets' quantiles, shape (n_rows, n_levels)."""
-        units = self.mean.units
-        mean = self.stack(self.mean.parts(rows.moments, rows.is_known), rows.is_known)
-        centres = self.mean.centres(rows.moments[0], mean)
-        noise: Vector | float = self.usual_noise
-        if rows.weights is not None:
-            noise = self.mean.noise * units.weight / rows.weights
-        variances, places = rows.moments[0][1], rows.is_known.astype(int)
-        factors = self.scale(rows.scores) if self.scale else 1.0
-        scores = np.array([each.quantiles(levels) for each in self.scores])[places]
-        deviations = (factors * np.sqrt(variances + noise))[:, None]
-        # Small held-out errors cannot vouch for rows that are less certain than those were.
-        untested = np.maximum(variances - self.tested_variance, 0) + rows.beyond
-        least = np.sqrt(untested)[:, None] * ndtri(levels)
-        median = np.array([each.quantiles(np.array([0.5])) for each in self.scores])[places]
-        reach = np.maximum(np.abs(deviations * (scores - median)), np.abs(least))
-        offsets = deviations * median + np.sign(levels - 0.5) * reach
-        standard = self.mean.link.to_target(centres[:, None] + offsets)
-        for tail, bound in ((levels >= CENTRAL, np.maximum), (1 - levels >= CENTRAL, np.minimum)):
-            standard[:, tail] = bound(standard[:, tail], mean[:, None])
-        return units.restore(standard)
+    def _nodes(self, moments: Matrix) -> Matrix:
+        """Evenly spaced quantiles of the smooth member's standardised target."""
+        nodes = self.link.to_target(moments[0] + np.sqrt(moments[1] + self.noise) * NORMAL_NODES)
+        return nodes.clip(*(self.limits - self.level) / self.unit)
+
+    def _stretches(self, moments: Matrix) -> Vector:
+        """The target's deviation over that of z: the link stretches it, and a limit squeezes it."""
+        return self._nodes(moments).std(axis=1) / np.sqrt(moments[1, :, 0] + self.noise) + 0.03
 
 
-def _beyond_plateaus(scores: Vector, likelihood: Gaussian, rng: np.random.Generator) -> Vector:
-    """On a plateau a score is only a bound, so draw it from the normal tail beyond that bound."""
-    y, (lower, upper) = likelihood.observations.y, likelihood.plateaus
-    sides = 1.0 * (y >= upper) - (y <= lower)
-    tails = ndtri_exp(log_ndtr(-sides * scores) + np.log1p(-rng.random(len(y))))
-    return np.where(sides == 0, scores, -sides * tails)
+def _stays_positive(y: Vector, means: Vector) -> bool:
+    """Whether errors that cannot cross zero, truncated or lognormal, are clearly the likelier."""
+    deviation = np.sqrt(np.mean((y - means) ** 2)) + 1e-300
+    gain = -log_ndtr(means.clip(0) / deviation).sum()
+    if y.min() > 0 and np.ptp(y) > 0:
+        relative = np.sqrt(np.mean(np.log(y / means.clip(y.min())) ** 2)) + 1e-300
+        gain = max(gain, np.log(deviation / relative / y).sum())
+    return bool(gain > SETTINGS.noise_charge)
 
 
-def _usual_noise(residuals: Vector, variances: Vector, noises: Vector) -> float:
-    """The one noise variance under which 90% of the scores stay as small as with their own."""
+def _variance_law(residuals: Vector, variances: Vector, stretches: Vector, gaps: Vector) -> Vector:
+    """The likeliest power of the `stretches` and weight of the `gaps`, for Laplace's errors.
 
-    def excess(log_noise: float) -> float:
-        each = [np.abs(residuals) / np.sqrt(variances + n) for n in (np.exp(log_noise), noises)]
-        return float(np.subtract(*np.quantile(each, 0.9, axis=1)))
+    The link may overstate how the errors grow, and other columns may make up for a gap.
+    """
 
-    low, high = np.log([noises.min(), noises.max()])
-    return float(np.exp(brentq(excess, low, high) if excess(low) * excess(high) < 0 else low))
+    def loss(guess: Vector) -> float:
+        deviations = stretches ** guess[0] * np.sqrt(variances + np.exp(guess[1]) * gaps)
+        size = np.log(np.mean(np.abs(residuals) / deviations) + 1e-100)
+        prior = ((guess[0] - 0.5) / 0.3) ** 2 + gaps.any() * (guess[1] + 2 * size) ** 2
+        return np.log(deviations).sum() + len(residuals) * size + prior / 2
+
+    power, log = minimum(loss, np.array([0.5, 0]), bounds=[(0, 1.2), (-20, 20)])
+    return np.array([power, np.exp(log)])

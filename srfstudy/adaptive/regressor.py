@@ -2,30 +2,28 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils._param_validation import StrOptions
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.targets import numeric_target
 from srfstudy._numerics.threads import one_blas_thread
-from srfstudy.adaptive.base import AdaptiveSRF, Table
+from srfstudy.adaptive.base import AdaptiveSRF, Draft, Task
 from srfstudy.adaptive.counts import Rate
-from srfstudy.adaptive.errors import Rows
+from srfstudy.adaptive.inspection import plot_directions
 from srfstudy.adaptive.likelihoods import Poisson
-from srfstudy.adaptive.plot import plot_directions
-from srfstudy.adaptive.process import Fit
-from srfstudy.adaptive.quantities import Quantity, Units
-from srfstudy.adaptive.sites import checked_weights
+from srfstudy.adaptive.quantities import UNBOUNDED, Quantity, find_plateaus, gaussians
+from srfstudy.adaptive.sites import Observations, checked_weights
 
 
 class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     """Regression on a table as it comes, with calibrated intervals. Needs no tuning.
 
-    Two Gaussian processes, each the limit of a family of random ridge features, learn their
+    Gaussian processes, each the limit of a family of random ridge features, learn their
     kernels from the data and are joined by their held-out errors. Beyond `max_directions`
     distinct rows the time is linear in their number.
 
@@ -36,8 +34,8 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     max_directions : int, default=4096
         The most basis functions. With no more distinct rows than this, the solve is exact.
     without : tuple of str, default=()
-        Names from ``srfstudy.adaptive.INGREDIENTS`` to leave out. Without ``"limits"``,
-        predictions may cross zero and plateaus that the training targets never crossed.
+        Names from ``srfstudy.adaptive.INGREDIENTS`` to leave out. Without ``"limits"``, no
+        bound is inferred from a pile-up of targets or from their skew.
     verbose : bool, default=False
         Show a progress bar.
     loss : {"squared_error", "poisson"}, default="squared_error"
@@ -46,6 +44,9 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         The columns of labels that look numeric: by their dtype, or as names, positions or a
         mask. Text is labels in any case.
+    bounds : (low, high), optional
+        The least and greatest value that the target can take; either may be None. No prediction
+        or quantile leaves them.
 
     Attributes
     ----------
@@ -59,8 +60,8 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     direction_importances_ : ndarray of shape (n_leading,)
         Their shares of its squared slopes.
     held_out_predictions_ : ndarray of shape (n_samples,)
-        Each training row's prediction with its site or group left out; NaN at zero weight. They
-        flatter the fit a little, since the hyperparameters saw every row.
+        Each training row's prediction without its site or group, under hyperparameters from a
+        fold that hid them; NaN at zero weight. Beyond 2,000 distinct rows only one fold is hidden.
     n_rounds_, n_directions_ : int
         The rounds of the search, and the number of basis functions.
 
@@ -78,12 +79,6 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     ([0, 1, 2, 3, 4], True)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **AdaptiveSRF._parameter_constraints,
-        "loss": [StrOptions({"squared_error", "poisson"})],
-    }
-    _target: Quantity | Rate
-
     def __init__(
         self,
         random_state: Any = None,
@@ -93,6 +88,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         verbose: bool = False,
         loss: str = "squared_error",
         categorical_features: Any = "from_dtype",
+        bounds: tuple[float | None, float | None] | None = None,
     ) -> None:
         super().__init__(
             random_state,
@@ -102,6 +98,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             categorical_features=categorical_features,
         )
         self.loss = loss
+        self.bounds = bounds
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,38 +106,11 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         return tags
 
     @one_blas_thread()
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to a table and its numeric target.
-
-        Parameters
-        ----------
-        X : array, or pandas or polars frame, of shape (n_samples, n_features)
-            Numbers, labels, booleans, dates and durations, with gaps.
-        y : array-like of shape (n_samples,)
-        sample_weight : array-like of shape (n_samples,), optional
-            The inverse of each row's noise variance, up to a factor; or its exposure.
-        groups : array-like of shape (n_samples,), optional
-            Rows with the same label share a random effect. Predictions are then for a new group.
-        """
-        table = self._gather(X, y, sample_weight, groups, numeric_target)
-        fits = self._fit_rate(table) if self.loss == "poisson" else self._fit_quantity(table)
-        held_out = self._target.means([fit.moments for fit in fits])
-        self.held_out_predictions_ = np.append(held_out, np.nan)[table.row_sites]
-        self._summarise(table, self._target.stack.weights, self._target.stack.trust)
-        return self
-
-    @one_blas_thread()
     def predict(self, X: Any) -> Vector:
         """The expected target, shape (n_samples,)."""
-        batches = self._batches(X)
-        known, means = self._encoding.known_sites, self._target.means
-        return np.concatenate([means(self._latent(rows), known(rows) >= 0) for _, rows in batches])
+        return np.concatenate(
+            [self._target.means(rows.moments, rows.sites >= 0) for _, rows in self._batches(X)]
+        )
 
     @one_blas_thread()
     def predict_quantiles(
@@ -164,24 +134,12 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             weights = checked_weights(sample_weight, len(X))
             if not weights.all():
                 raise ValueError("sample_weight must be positive for a row to have quantiles.")
-        if self.max_directions > self.n_directions_ < self.support_.sum():
-            warnings.warn(
-                f"The fit uses {self.support_.sum():,} columns and only {self.n_directions_:,} "
-                "distinct rows, so its intervals may be too narrow. Check them on held-out rows.",
-                stacklevel=3,
-            )
-        encoding, parts = self._encoding, []
-        for part, rows in batches:
-            hidden = encoding.excess(rows) @ self._steepness
-            described = Rows(
-                self._latent(rows),
-                encoding(rows),
-                None if weights is None else weights[part],
-                encoding.known_sites(rows) >= 0,
-                np.minimum(hidden, 1e50) ** 2,
-            )
-            parts.append(self._target.quantiles(described, levels))
-        return np.vstack(parts)
+        return np.vstack(
+            [
+                self._target.quantiles(rows, levels, None if weights is None else weights[part])
+                for part, rows in batches
+            ]
+        )
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, sample_weight: ArrayLike | None = None
@@ -200,31 +158,48 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             self.directions_, self.direction_importances_, list(names),
         )  # fmt: skip
 
-    def _fit_quantity(self, table: Table) -> list[Fit]:
-        without = frozenset(self.without)
-        units, likelihoods = Units.of(table.observations, without)
-        fits = self._fit_processes(table, *likelihoods, with_variances=True)
-        uneven = "uneven_noise" not in without
-        self._target = Quantity.of(units, fits, table.training, uneven=uneven)
-        return fits
+    def _encode(self, y: Vector) -> Vector:
+        target, (low, high) = numeric_target(y), self._limits()
+        if (outside := target[(target < low) | (target > high)]).size:
+            raise ValueError(f"y holds {outside[0]:g}, which is outside bounds={self.bounds!r}.")
+        return target
 
-    def _fit_rate(self, table: Table) -> list[Fit]:
-        seen = table.observations
-        counts = seen.y * seen.weights
-        if (seen.y < 0).any():
-            raise ValueError(f"loss='poisson' needs counts, and y is negative: {seen.y.min():g}.")
-        if not counts.any():
-            raise ValueError("loss='poisson' needs at least one event, and y is zero throughout.")
-        if np.median(np.abs(counts - counts.round())[counts > 0]) > 0.1:
-            warnings.warn(
-                "y times sample_weight is not a whole number. With loss='poisson', y is a count, "
-                "or a rate whose exposure is sample_weight; otherwise the intervals are wrong.",
-                stacklevel=4,
-            )
-        likelihood = Poisson(seen, counts.sum() / seen.weights.sum())
-        fits = self._fit_processes(table, likelihood, likelihood, with_variances=True)
-        self._target = Rate.of(fits, table.training.groups, table.usual_weight)
-        return fits
+    def _limits(self) -> Vector:
+        try:
+            low, high = np.array((None, None) if self.bounds is None else self.bounds, dtype=float)
+        except (TypeError, ValueError):
+            raise ValueError(f"bounds must be a pair (low, high), not {self.bounds!r}.") from None
+        if low >= high:
+            raise ValueError(f"bounds={self.bounds!r} is in the wrong order: low comes first.")
+        return np.where(np.isnan([low, high]), UNBOUNDED, [low, high])
 
-    def _latent(self, rows: Matrix) -> list[Matrix]:
-        return [self._moments(process, rows)[..., 0] for process in self._processes]
+    def _task(self, seen: Observations) -> Task:
+        if self.loss == "poisson":
+            likelihood = Poisson(seen, _mean_rate(seen))
+            return (likelihood, likelihood), partial(Rate.of, self._limits())
+        if self.loss != "squared_error":
+            raise ValueError(f"loss must be 'squared_error' or 'poisson', not {self.loss!r}.")
+        plateaus = UNBOUNDED if {"plateaus", "limits"} & set(self.without) else find_plateaus(seen)
+        likelihoods = gaussians(seen, plateaus, bends="link" not in self.without)
+        return likelihoods, partial(Quantity.of, seen, self._limits().clip(*plateaus))
+
+    def _calibrate(self, draft: Draft, members: Matrix, is_tested: Vector) -> Self:
+        super()._calibrate(draft, members, is_tested)
+        by_site = self._target.stack(members).clip(*self._target.limits)
+        self.held_out_predictions_ = np.append(by_site, np.nan)[draft.row_sites]
+        return self
+
+
+def _mean_rate(seen: Observations) -> float:
+    counts = seen.y * seen.weights
+    if (seen.y < 0).any():
+        raise ValueError(f"loss='poisson' needs counts, and y is negative: {seen.y.min():g}.")
+    if not counts.any():
+        raise ValueError("loss='poisson' needs at least one event, and y is zero throughout.")
+    if np.median(np.abs(counts - counts.round())[counts > 0]) > 0.1:
+        warnings.warn(
+            "y times sample_weight is not a whole number. With loss='poisson', y is a count, "
+            "or a rate whose exposure is sample_weight; otherwise the intervals are wrong.",
+            stacklevel=6,
+        )
+    return counts.sum() / seen.weights.sum()

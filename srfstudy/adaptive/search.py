@@ -7,7 +7,7 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy.adaptive.model import Model
-from srfstudy.adaptive.priors import Parameters, centres, prefixed
+from srfstudy.adaptive.priors import Parameters, centres
 from srfstudy.adaptive.selection import choose_support, revive_pair
 from srfstudy.adaptive.settings import SETTINGS, Stage
 from srfstudy.adaptive.sites import sample_sites
@@ -19,7 +19,7 @@ class Search:
     Attributes
     ----------
     model : Model
-        It changes as kernels focus on the leading inputs, and as inputs are pruned.
+        It changes as inputs are pruned.
     parameters : dict
     sites : ndarray of shape (2, n_sites, n_outputs)
         The site parameters, refined whenever their sites are visited.
@@ -30,8 +30,7 @@ class Search:
     def __init__(self, model: Model, pinned: dict[str, float], rng: np.random.Generator) -> None:
         self.model, self.pinned, self.rng = model, pinned, rng
         terms, self.leading = model.covariance.terms, model.covariance.support.copy()
-        self._n_terms = max(1, len(set(terms[self.leading])))
-        self.priors = model.priors(self._n_terms)
+        self.priors = model.priors(max(1, len(set(terms[self.leading]))))
         self.parameters = centres(self.priors) | {"relevance": np.zeros(terms[-1] + 1)}
         self.sites = model.likelihood.start()
         self._duals = np.zeros_like(self.sites[0])
@@ -57,23 +56,24 @@ class Search:
         for name, prior in self.priors.items():
             if prior.by_input:
                 self.parameters[name][~self.leading] = 0
-        order = np.argsort(-relevance, kind="stable")
-        kernels = []
-        for kernel in covariance.kernels:
-            focused, start = kernel.focus(order, self.leading, len(self._duals), self.rng)
-            kernels.append(focused)
-            self.parameters |= prefixed(kernel.name, start)
-        self._change(kernels=tuple(kernels))
-        self.priors = self.model.priors(self._n_terms)
-        self._move({})
+
+    def add_directions(self) -> None:
+        """Start as many directions among the leading inputs as the sites can support."""
+        n_inputs, size = len(self.leading), max(1, int(self.leading.sum()))
+        affordable = len(self._duals) // (SETTINGS.rows_a_weight * size)
+        count = min(SETTINGS.most_directions, size - 1, affordable)
+        draws = self.rng.standard_normal((n_inputs, count)) * self.leading[:, None]
+        if not self.parameters[name := "smooth.directions"].size:
+            self.parameters[name] = 0.3 / np.sqrt(size) * draws
+            self.priors[name] = replace(self.priors[name], centre=0.0)
+            self._move({})
 
     def settle(self, most_rounds: int, *, prunes: bool) -> None:
         """Take rounds of Rprop on all sites for as long as they pay, and prune after the first.
 
         Its strides shrink to suit nearly noise-free data, where Adam's would not.
         """
-        # Steps that follow signs magnify rounding, so float32 would make the result the BLAS's.
-        slopes_now = partial(self._slopes, np.arange(len(self._duals)), precise=True)
+        slopes_now = partial(self._slopes, np.arange(len(self._duals)))
         slopes = slopes_now()
         strides = {name: np.full_like(slope, SETTINGS.strides[0]) for name, slope in slopes.items()}
         signs = {name: np.zeros_like(slope) for name, slope in slopes.items()}
@@ -108,21 +108,12 @@ class Search:
             elif gain < SETTINGS.worthwhile_gain:
                 break
 
-    @property
-    def n_moved(self) -> float:
-        """A soft count of the hyperparameters that the data have moved from their centres."""
-        moves = [self.parameters["relevance"]] + [
-            (self.parameters[name] - prior.centre) / prior.pace
-            for name, prior in self.priors.items()
-            if name.rpartition(".")[2] not in self.pinned
-        ]
-        return float(sum(np.sum(move**2 / (move**2 + SETTINGS.clear_move**2)) for move in moves))
-
     def prune(self) -> None:
         """Drop the inputs that the marginal likelihood does not need."""
         support = choose_support(self.model, self.parameters, self.sites)
-        self._change(support=support)
-        self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_axes))
+        covariance = replace(self.model.covariance, support=support)
+        self.model = replace(self.model, covariance=covariance)
+        self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_leading))
 
     def _adam(self, stage: Stage, exceptions: bool) -> None:
         means: Parameters = {}
@@ -139,16 +130,10 @@ class Search:
             self._move(moves)
         self.n_rounds += 1
 
-    def _change(self, **changes: object) -> None:
-        covariance = replace(self.model.covariance, **changes)  # type: ignore[arg-type]
-        self.model = replace(self.model, covariance=covariance)
-
-    def _slopes(self, rows: Vector, *, precise: bool = False) -> Parameters:
+    def _slopes(self, rows: Vector) -> Parameters:
         """The gradient of the log posterior on `rows`, whose site parameters are then refined."""
         batch = self.model.take(rows)
-        gradient, self._duals[rows], cavities = batch.gradient(
-            self.parameters, self.sites[:, rows], precise=precise
-        )
+        gradient, self._duals[rows], cavities = batch.gradient(self.parameters, self.sites[:, rows])
         if not batch.likelihood.is_exact:
             refined = batch.likelihood.refine(self.sites[:, rows], cavities, SETTINGS.damping)
             self.sites[:, rows] = refined

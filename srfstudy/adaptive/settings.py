@@ -18,9 +18,7 @@ class Settings:
 
     # Reading the table
     most_levels: int = 300  # Rarer labels share an indicator, which bounds the design's width.
-    most_copies: int = 4  # Rows repeated more often than this were measured again, not pasted.
     scaling_rows: int = 10_000  # Enough for a column's 2% quantiles.
-    input_reach: float = 4.0  # In central ranges: a stray value must not set a column's unit.
     flag_unit: float = 0.5  # A rare flag's standard score would dwarf every other distance.
     n_fillings: int = 8  # Enough to average over a gap that the fit never saw.
     smooth_knots: int = 12  # More would put wiggles into a smooth response.
@@ -41,7 +39,6 @@ class Settings:
     rows_a_weight: int = 10  # A learnt direction needs this many sites for each of its weights.
     most_principal_axes: int = 20  # Spectra need about this many.
     whitening: float = 0.7  # Full whitening would let rounding in the last axes dominate.
-    most_axes: int = 12  # The additive kernel costs twelve features an input.
 
     # Search. A step costs the cube of its rows, so most are taken on small batches.
     smooth_sites: int = 1500
@@ -50,7 +47,7 @@ class Settings:
     mondrian_sites: int = 4000
     mondrian: tuple[Stage, ...] = (Stage(20, 300, 0.3), Stage(16, 1000, 0.25))
     noise_sites: int = 1000
-    noise: Stage = Stage(16, 300, 0.35)
+    brief: Stage = Stage(16, 300, 0.35)
     rows_a_group: int = 8  # A batch needs many groups, and several rows of each.
     fair_share: float = 0.4  # Of a sample, split evenly, so that a rare class is in it.
     leading_gap: float = 2.5  # An input leads if its relevance is within this of the largest.
@@ -60,7 +57,7 @@ class Settings:
     most_rounds: int = 9  # Only nearly noise-free data take them all.
     worthwhile_gain: float = 1.0  # A round that adds less to the log posterior is the last.
     single_condition: float = 2e5  # Up to this condition number float32 is exact enough,
-    single_sites: int = 400  # but not in the first batches, whose rounding the search magnifies.
+    single_sites: int = 150  # and from this many sites on it is faster.
 
     # Selection
     singled_out: float = 1.0  # A relevance above this has paid for its choice, in the prior.
@@ -80,20 +77,19 @@ class Settings:
     n_folds: int = 4  # Each holds a square matrix of the basis.
 
     # Calibration. The hyperparameters saw the held-out sites, so those are trusted only in part.
+    shrink: float = 2.0
     stack_temper: float = 3.0  # Near equal weights beat the best-looking ones on new rows.
-    stack_charge: float = 2.0  # For each moved hyperparameter, or warps would win on a line.
+    most_folded: int = 2000
+    fold_work: int = 800
+    isotropic_gain: float = 1.0
+    least_isotropic: float = 0.25
+    slope_deviation: float = 0.5
+    most_folded_classes: int = 400
     disagreement: float = 3.0  # In held-out RMSEs. Beyond it, one process is extrapolating.
-    luck: float = 0.8  # What each moved hyperparameter gains on pure noise, in most fits.
-    trust_power: float = 3.0  # Steep, so that a clear signal is hardly shrunk.
-    sharpness_deviation: float = 0.1  # A few held-out rows would make probabilities too sharp.
-    clear_move: float = 0.3  # A hyperparameter that moved this far counts as half fitted.
     empirical_rows: int = 100  # With so many residuals, their quantiles and Student's weigh alike.
     noise_charge: float = 2.0  # What uneven noise must gain, as by Akaike for two parameters.
-    slope_doubt: float = 0.15  # Outside the data, warps that fit alike differ in slope by this.
 
-    # Inspection
-    summary_rows: int = 200
-    most_leading: int = 10
+    most_leading: int = 12
 
 
 SETTINGS = Settings()

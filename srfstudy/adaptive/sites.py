@@ -1,12 +1,14 @@
 """Rows gathered into sites: the distinct rows of inputs within each group."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.rows import observations_of, units_of
 from srfstudy.adaptive.settings import SETTINGS
 
 
@@ -18,7 +20,7 @@ class Observations:
     weights: Vector
     sites: Vector
 
-    @property
+    @cached_property
     def counts(self) -> Vector:
         """The number of observations at each site."""
         return np.bincount(self.sites)
@@ -52,26 +54,10 @@ def gather(
     """
     keys = np.column_stack([np.nan_to_num(X, nan=-np.inf), groups])
     order = np.lexsort((weights, y, *keys.T))
-    keys = keys[order]
-    is_first = np.append(True, (keys[1:] != keys[:-1]).any(axis=1))
-    y, sites = y[order], np.cumsum(is_first) - 1
-    starts = _originals(y, is_first)
-    found = Observations(y[starts], np.add.reduceat(weights[order], starts), sites[starts])
-    return order[is_first], sites[np.argsort(order)], found
-
-
-def _originals(y: Vector, is_first: Vector) -> Vector:
-    """Where each observation starts among sorted rows; `is_first` marks the start of each site.
-
-    Equal targets at a site are copies if they cannot be chance: targets seldom tie, or no site's
-    differ. Otherwise only a whole table that was repeated can be told from replicates.
-    """
-    runs = np.flatnonzero(is_first | np.append(True, y[1:] != y[:-1]))
-    is_no_chance = len(runs) == is_first.sum() or 2 * len(np.unique(y)) > len(runs)
-    if is_no_chance and len(y) <= SETTINGS.most_copies * len(runs):
-        return runs
-    repeats = int(np.gcd.reduce(np.diff(runs, append=len(y))))
-    return np.arange(0, len(y), repeats if repeats <= SETTINGS.most_copies else 1)
+    sites = units_of(keys[order])
+    starts = np.unique(observations_of(sites, y[order]), return_index=True)[1]
+    found = Observations(y[order][starts], np.add.reduceat(weights[order], starts), sites[starts])
+    return order[np.unique(sites, return_index=True)[1]], sites[np.argsort(order)], found
 
 
 def sample_sites(

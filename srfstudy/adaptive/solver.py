@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy.adaptive.kernels import Precision
 from srfstudy.adaptive.model import Model, Regression, cavities, cholesky
+from srfstudy.adaptive.pairs import Precision
 from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.settings import SETTINGS
 

@@ -1,105 +1,110 @@
-"""Joining the processes, by how well each predicts the sites that it was held out from."""
+"""Joining the members, by how well each predicts sites that its search never saw."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.process import Fit
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut
 from srfstudy.adaptive.settings import SETTINGS
 
 
-def minimum(loss: Callable[[Vector], float], start: Vector) -> Vector:
+def minimum(loss: Callable[[Vector], float], start: Vector, **options: Any) -> Vector:
     """Where a smooth `loss` of a few parameters is least."""
-    return minimize(loss, start, jac="3-point").x
-
-
-def trust_in(gain: float, n_moved: float) -> float:
-    """How far to follow a fit whose held-out log likelihood beats a constant's by `gain`.
-
-    The constant is fitted to the same sites, which flatters it by 1.
-    """
-    luck = SETTINGS.luck * n_moved / max(gain + 1, 1e-9)
-    return float(1 - min(luck, 1) ** SETTINGS.trust_power)
+    return minimize(loss, start, jac="3-point", **options).x
 
 
 @dataclass(frozen=True)
 class Stack:
-    """A weighted mean of the processes' predictions, shrunk towards a constant.
+    """A weighted mean of the members' predictions, shrunk towards a constant.
 
     Attributes
     ----------
-    weights : ndarray of shape (n_processes,)
-    reach : float
-        The most that a prediction may differ from the first process's. Held-out errors cannot
-        vouch for a larger disagreement.
-    level, trust : float
+    anchor, reach : int, float
+        No member counts as further than `reach` from the one at `anchor`. Held-out errors say
+        nothing of larger disagreements, which arise beyond the data.
+    level, slope : float
         The constant, and the share of the distance from it that a new site keeps.
-    optimism : float
-        The factor by which held-out errors understate new ones: 1 + q / n, for q hyperparameters
-        that saw the n held-out rows, as in Akaike's final prediction error.
     """
 
-    weights: Vector
-    reach: float
-    level: float
-    trust: float
-    optimism: float
+    weights: Vector = field(default_factory=lambda: np.eye(len(MEMBERS))[0])
+    anchor: int = 0
+    reach: float = np.inf
+    level: float = 0.0
+    slope: float = 1.0
 
     @classmethod
-    def of(
-        cls,
-        predictions: Matrix,
-        y: Vector,
-        precisions: Vector,
-        fits: Sequence[Fit],
-        groups: Vector | None,
-    ) -> Self:
-        """The stack for the `fits`' held-out `predictions` of the sites' mean targets `y`."""
-        n, n_moved = len(y), np.array([fit.n_moved for fit in fits])
-        reach = SETTINGS.disagreement * np.sqrt(np.mean((predictions[0] - y) ** 2))
-        whole = cls(np.ones(1), float(reach), float(np.average(y, weights=precisions)), 1.0, 1.0)
-        errors = (whole._bounded(predictions) - y) * np.sqrt(precisions)
-        errors /= np.abs(errors).mean() or 1.0
+    def of(cls, held: HeldOut, members: Matrix, y: Vector, variances: Vector, unit: Any) -> Self:
+        """The stack for the sites' mean targets `y`, whose own errors have these `variances`.
 
-        def loss(logits: Vector) -> float:
-            # Half Gauss and half Laplace, or a few large errors would decide alone.
-            shares = softmax(logits)
-            squares = (shares @ errors) ** 2 + 1e-6
-            misfit = n * (np.log(squares.mean()) / 4 + np.log(np.sqrt(squares).mean()) / 2)
-            charge = SETTINGS.stack_charge * shares @ n_moved
-            return (misfit + charge) / SETTINGS.stack_temper + logits @ logits / 2
+        A unit of the group effect moves a target by `unit`.
+        """
+        effect = np.exp(held.fits[SMOOTH].process.parameters.get("group", -np.inf)) * unit
+        level = float(np.average(y, weights=1 / (variances + effect**2)))
+        whiten = _whitener(variances, effect, held.training.blocks, held.is_tested)
+        # Or one stray input, which sends a prediction far off, would decide alone.
+        members = members.clip(y.min() - np.ptp(y), y.max() + np.ptp(y))
+        errors = np.column_stack([whiten(each - y) for each in members.T])
+        size = np.abs(errors).mean() or 1.0
 
-        whole = replace(whole, weights=softmax(minimum(loss, np.zeros(len(fits)))))
-        gain = _gain(y - whole.level, y - whole(predictions), precisions, groups)
-        charge = float(whole.weights @ n_moved)
-        # Replicates tell the noise, which the sites alone could not.
-        n_seen = np.sqrt(n * len(fits[0].likelihood.observations.y))
-        trust = trust_in(gain, charge)
-        return replace(whole, trust=trust, optimism=float(1 + trust * charge / n_seen))
+        def fit(used: Vector) -> tuple[float, Vector]:
+            def weights(logits: Vector) -> Vector:
+                return softmax(np.where(used, logits, -np.inf))
 
-    def __call__(self, predictions: Matrix, is_known: Vector | bool = False) -> Vector:
+            def loss(logits: Vector) -> float:
+                misfit = _misfit(errors @ weights(logits) / size)
+                return misfit / SETTINGS.stack_temper + logits @ logits / 2
+
+            best = minimum(loss, np.zeros(len(used)))
+            return loss(best) * SETTINGS.stack_temper, weights(best)
+
+        # The isotropic member uses every column, so it joins only if it clearly helps.
+        fitted = np.isin(MEMBERS, list(held.fits))
+        (loss, weights), (wider_loss, wider) = fit(fitted & [True, True, False]), fit(fitted)
+        weights = wider if wider_loss + SETTINGS.isotropic_gain < loss else weights
+        anchor = 2 if weights[2] > weights[0] else 0  # Steps cannot continue a trend.
+        reach = SETTINGS.disagreement * np.sqrt(np.mean((members[:, anchor] - y) ** 2))
+        stack = cls(weights, anchor, float(reach), level)
+        slope = _shrinkage(whiten(stack(members) - level), whiten(y - level))
+        is_idle = not slope and not len(held.training.encoding.sites)
+        return replace(stack, weights=weights * (not is_idle), slope=slope)
+
+    def __call__(self, members: Matrix, is_known: Vector | bool = False) -> Vector:
         """The joint prediction. A known site has its own observations, and is not shrunk."""
-        mixed = self.weights @ self._bounded(predictions)
-        return np.where(is_known, mixed, self.level + self.trust * (mixed - self.level))
-
-    def _bounded(self, predictions: Matrix) -> Matrix:
-        return np.clip(predictions, predictions[0] - self.reach, predictions[0] + self.reach)
+        anchor = members[:, [self.anchor]]
+        mixed = members.clip(anchor - self.reach, anchor + self.reach) @ self.weights
+        return np.where(is_known, mixed, self.level + self.slope * (mixed - self.level))
 
 
-def _gain(before: Vector, after: Vector, precisions: Vector, groups: Vector | None) -> float:
-    """The rise in Gaussian log likelihood as residuals shrink, between and within the groups."""
-    blocks = np.arange(len(before)) if groups is None else groups
-    sums, gain = np.bincount(blocks, precisions), 0.0
-    means = [np.bincount(blocks, precisions * each) / sums for each in (before, after)]
-    between = [sums @ each**2 for each in means]
-    within = [
-        precisions @ (r - m[blocks]) ** 2 for r, m in zip((before, after), means, strict=True)
-    ]
-    for count, (old, new) in ((len(sums), between), (len(blocks) - len(sums), within)):
-        gain += max(0.0, count / 2 * (np.log(old + 1e-300) - np.log(new + 1e-300)))
-    return gain
+def _misfit(errors: Vector) -> float:
+    """Minus the log likelihood: half Gauss and half Laplace, or a few large errors would decide."""
+    squares = errors**2 + 1e-6
+    return len(errors) * (np.log(squares.mean()) / 4 + np.log(np.sqrt(squares).mean()) / 2)
+
+
+def _shrinkage(predicted: Vector, y: Vector) -> float:
+    """The slope for `predicted`, by James and Stein's rule: 0 for chance, 1 for a clear signal."""
+    fit, size = max(predicted @ y, 0), np.sqrt((predicted @ predicted) * (y @ y))
+    if not fit:
+        return 0.0
+    squared = min(fit / size, 1) ** 2
+    return float(max(0, 1 - SETTINGS.shrink * (1 - squared) / (len(y) * squared)))
+
+
+def _whitener(
+    variances: Vector, effect: Any, blocks: Vector, is_tested: Vector
+) -> Callable[[Vector], Vector]:
+    """The map of generalised least squares, which makes the tested sites' errors independent."""
+    loadings = is_tested * effect / np.sqrt(variances)
+    roots = np.sqrt(1 + np.bincount(blocks, loadings**2))
+
+    def whiten(errors: Vector) -> Vector:
+        scaled = errors / np.sqrt(variances)
+        shared = np.bincount(blocks, loadings * scaled) / (roots * (1 + roots))
+        return (scaled - loadings * shared[blocks])[is_tested]
+
+    return whiten

@@ -5,33 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from srfstudy._numerics.scaling import Scaling
+from srfstudy.adaptive import migration
 from srfstudy.adaptive.base import AdaptiveSRF
 from srfstudy.adaptive.classifier import AdaptiveSRFClassifier
 from srfstudy.adaptive.columns import Column
 from srfstudy.adaptive.counts import Rate
 from srfstudy.adaptive.covariance import Covariance
-from srfstudy.adaptive.design import Design
 from srfstudy.adaptive.encoding import Encoding
-from srfstudy.adaptive.errors import NoiseScale, Scores
-from srfstudy.adaptive.expectation import Bands
 from srfstudy.adaptive.kernels import Kernel
-from srfstudy.adaptive.link import Link
 from srfstudy.adaptive.probabilities import Probabilities
 from srfstudy.adaptive.process import Process
-from srfstudy.adaptive.quantities import Mean, Quantity, Units
+from srfstudy.adaptive.quantities import Quantity
 from srfstudy.adaptive.regressor import AdaptiveSRFRegressor
 from srfstudy.adaptive.solver import Posterior
+from srfstudy.adaptive.spread import NoiseScale, Scores
 from srfstudy.adaptive.stacking import Stack
-from srfstudy.adaptive.warps import Scaler, Warp
+from srfstudy.adaptive.warps import Link, PiecewiseWarp, SmoothWarp
 
-# The names of these classes and of their fields are a stored format: renaming one needs a
-# migration in `from_state`.
-_PARTS = (
-    AdaptiveSRFClassifier, AdaptiveSRFRegressor, Bands, Column, Covariance, Design, Encoding,
-    Kernel, Link, Mean, NoiseScale, Posterior, Probabilities, Process, Quantity, Rate, Scaler,
-    Scores, Stack, Units, Warp,
-)  # fmt: skip
-_NOT_KEPT = ("held_out_predictions_", "_metadata_request")
+FORMAT = 2
+# The format is these names, each kernel's `name`, and the parts' fields. A class may be renamed
+# freely; a change to its fields needs a new format and a step in `migration`.
+_PARTS: dict[str, type] = {
+    "classifier": AdaptiveSRFClassifier, "regressor": AdaptiveSRFRegressor, "column": Column,
+    "encoding": Encoding, "scaling": Scaling, "process": Process, "covariance": Covariance,
+    "smooth warp": SmoothWarp, "piecewise warp": PiecewiseWarp, "posterior": Posterior,
+    "quantity": Quantity, "rate": Rate, "probabilities": Probabilities, "link": Link,
+    "stack": Stack, "scores": Scores, "noise scale": NoiseScale,
+    "quantity 1": migration.Quantity1, "rate 1": migration.Rate1,
+}  # fmt: skip
+_NOT_KEPT = ("held_out_predictions_", "_metadata_request", "_draft")
 
 
 def to_state(model: AdaptiveSRF) -> dict[str, Any]:
@@ -40,38 +43,45 @@ def to_state(model: AdaptiveSRF) -> dict[str, Any]:
     The state holds the encoded inputs of the distinct training rows, up to `max_directions` of
     them, with weights from which their targets can be worked out.
     """
-    return _flatten(model)
+    names = {kind: name for name, kind in (_PARTS | _kernels(Kernel)).items()}
+    return {"format": FORMAT, **_flatten(model, names)}
 
 
 def from_state(state: dict[str, Any]) -> AdaptiveSRF:
-    """The estimator that `to_state` described. Only this package's own parts are built."""
-    model = _build(state, {kind.__name__: kind for kind in _with_subclasses(_PARTS)})
+    """The estimator that `to_state` described, in any release. Only our own parts are built."""
+    if (found := state.get("format", 1)) > FORMAT:
+        raise ValueError(f"The state's format, {found}, is newer than {FORMAT}. Upgrade srfstudy.")
+    model = _build(migration.upgraded(state) if found == 1 else state, _PARTS | _kernels(Kernel))
     if not isinstance(model, AdaptiveSRF):
         raise ValueError("The state is not that of an adaptive estimator.")
     return model
 
 
-def _with_subclasses(kinds: Any) -> list[type]:
-    return [each for kind in kinds for each in (kind, *_with_subclasses(kind.__subclasses__()))]
+def _kernels(kind: type) -> dict[str, type]:
+    found = {f"{kind.name} kernel": kind} if hasattr(kind, "name") else {}
+    for subclass in kind.__subclasses__():
+        found = _kernels(subclass) | found
+    return found
 
 
-def _flatten(value: Any) -> Any:
+def _flatten(value: Any, names: dict[type, str]) -> Any:
     if isinstance(value, AdaptiveSRF):
         items = {name: item for name, item in vars(value).items() if name not in _NOT_KEPT}
         if not isinstance(items["random_state"], int | np.integer):
             items["random_state"] = None
         if np.ndim(items["categorical_features"]):
             items["categorical_features"] = list(items["categorical_features"])
-        return {"part": type(value).__name__, "fields": _flatten(items)}
+        name = next(names[kind] for kind in type(value).__mro__ if kind in names)
+        return {"part": name, "fields": _flatten(items, names)}
     if is_dataclass(value):
         items = {field.name: getattr(value, field.name) for field in fields(value)}
-        return {"part": type(value).__name__, "fields": _flatten(items)}
+        return {"part": names[type(value)], "fields": _flatten(items, names)}
     if isinstance(value, dict):
-        return {name: _flatten(item) for name, item in value.items()}
+        return {name: _flatten(item, names) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_flatten(item) for item in value]
+        return [_flatten(item, names) for item in value]
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return {"part": "objects", "fields": _flatten(value.tolist())}
+        return {"part": "objects", "fields": _flatten(value.tolist(), names)}
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -1,4 +1,4 @@
-"""Monotone maps of the inputs, whose shapes are hyperparameters."""
+"""Monotone maps of the inputs and of a numeric target, whose shapes are hyperparameters."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,51 +12,12 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.priors import Parameters, Prior
 from srfstudy.adaptive.settings import SETTINGS
 
+LEAST_WIDTH = 0.082  # Of a link, or the likelihood would grow without bound on tied targets.
 
-def spread(values: Matrix) -> Vector:
+
+def _spread(values: Matrix) -> Vector:
     """Each column's standard deviation, or 1 where the column is constant."""
     return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Standard scores, clipped far outside the data. An indicator keeps a step of fixed height."""
-
-    low: Vector
-    high: Vector
-    centres: Vector
-    units: Vector
-    seen: Matrix  # The least and greatest value of each input.
-
-    @classmethod
-    def of(cls, design: Matrix, is_level: Vector) -> Self:
-        """The scaler for these rows."""
-        first, lower, upper, last = np.quantile(design, [0.02, 0.25, 0.75, 0.98], axis=0)
-        for mostly_one in np.flatnonzero((lower == upper) & ~is_level):
-            distinct = np.unique(design[:, mostly_one])
-            first[mostly_one], last[mostly_one] = np.quantile(distinct, [0.02, 0.98])
-        reach = SETTINGS.input_reach * (last - first)
-        low, high = np.where(is_level, 0, first - reach), np.where(is_level, 1, last + reach)
-        inside = np.clip(design, low, high)
-        least, spans = inside.min(axis=0), np.ptp(inside, axis=0)
-        spans[spans == 0] = 1.0
-        shares = (inside - least) / spans  # So that the squares of extreme units stay finite.
-        is_flag = ((shares == 0) | (shares == 1)).all(axis=0)
-        units = np.where(
-            is_level, 1.0, spans * np.where(is_flag, SETTINGS.flag_unit, spread(shares))
-        )
-        seen = np.array([least, inside.max(axis=0)])
-        return cls(low, high, least + spans * shares.mean(axis=0), units, seen)
-
-    def __call__(self, design: Matrix) -> Matrix:
-        """The scores."""
-        return (np.clip(design, self.low, self.high) - self.centres) / self.units
-
-    def excess(self, design: Matrix) -> Matrix:
-        """How far each score may be off: by what is clipped, and a share of the rest outside."""
-        inside = np.clip(design, self.low, self.high)
-        doubt = SETTINGS.slope_doubt * np.abs(inside - np.clip(inside, *self.seen))
-        return (np.abs(design - inside) + doubt) / self.units
 
 
 @dataclass(frozen=True)
@@ -111,8 +72,8 @@ class SmoothWarp(Warp):
         raw = scores[:, continuous]
         quantiles = _untied_quantiles(raw, 2 * SETTINGS.smooth_knots + 1)
         normal = _normal_scores(raw, quantiles)
-        centres, units, agreement = normal.mean(axis=0), spread(normal), np.ones(scores.shape[1])
-        agreement[continuous] = (raw / spread(raw) * (normal - centres) / units).mean(axis=0)
+        centres, units, agreement = normal.mean(axis=0), _spread(normal), np.ones(scores.shape[1])
+        agreement[continuous] = (raw / _spread(raw) * (normal - centres) / units).mean(axis=0)
         return cls(continuous, quantiles, centres, units, agreement)
 
     def priors(self, n_inputs: int) -> dict[str, Prior]:
@@ -214,3 +175,57 @@ class PiecewiseWarp(Warp):
 
 def _soft(scores: Matrix) -> Matrix:
     return scores / np.sqrt(1 + (scores / 3) ** 2)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A standardised asinh of the standardised target, and its tangent far from the targets seen.
+
+    Its two shape parameters, a centre and a log width, reach from a straight line to a
+    logarithm in either direction.
+    """
+
+    centre: float
+    width: float
+    mean: float
+    scale: float
+    ends: Vector
+
+    @classmethod
+    def of(cls, y: Vector, shape: Vector) -> Self:
+        """The link of this `shape` for targets `y`."""
+        centre, width = float(2 * shape[0]), max(float(np.exp(shape[1])), LEAST_WIDTH)
+        bent = np.arcsinh((y - centre) / width)
+        ends = np.array([y.min(), y.max()]) + np.ptp(y) * np.array([-1, 1])
+        return cls(centre, width, float(bent.mean()), float(bent.std()) or 1.0, ends)
+
+    def to_latent(self, y: Matrix) -> Matrix:
+        """Targets on the latent scale."""
+        inside = np.clip(y, *self.ends)
+        bent = np.arcsinh((inside - self.centre) / self.width)
+        return (bent - self.mean) / self.scale + (y - inside) * self.slope(inside)
+
+    def slope(self, y: Matrix) -> Matrix:
+        """The derivative of `to_latent`."""
+        return 1 / (np.hypot(self.width, np.clip(y, *self.ends) - self.centre) * self.scale)
+
+    def derivatives(self, y: Vector, reference: Vector) -> tuple[Matrix, Matrix]:
+        """Those of `to_latent` and of the log `slope` in the shape, for a link of `reference`."""
+        moves = self.width * (self.width > LEAST_WIDTH)
+
+        def of_asinh(y: Vector) -> Matrix:
+            by_width = (y - self.centre) * moves / self.width
+            return -np.array([np.full(len(y), 2), by_width]) / np.hypot(self.width, y - self.centre)
+
+        usual = of_asinh(reference) / self.scale
+        by_log_scale = (usual * self.to_latent(reference)).mean(axis=1, keepdims=True)
+        latents = of_asinh(y) / self.scale - usual.mean(axis=1, keepdims=True)
+        by_square = np.array([2 * (y - self.centre), np.full(len(y), -moves * self.width)])
+        log_slopes = by_square / (self.width**2 + (y - self.centre) ** 2) - by_log_scale
+        return latents - by_log_scale * self.to_latent(y), log_slopes
+
+    def to_target(self, latent: Matrix) -> Matrix:
+        """The inverse of `to_latent`."""
+        inside = np.clip(latent, *self.to_latent(self.ends))
+        y = self.centre + self.width * np.sinh(inside * self.scale + self.mean)
+        return y + (latent - inside) / self.slope(y)

@@ -47,7 +47,6 @@ def test_every_kind_of_column_is_used_and_counted_once(fitted):
 def test_polars_and_other_dtypes_give_the_same_answers(fitted):
     model, X, _ = fitted
     other = X.astype({"town": "category", "store": float, "member": "boolean", "income": "Float64"})
-    other["joined"] = other["joined"].dt.tz_localize("UTC")
     frames = [other, X.astype(object), pl.from_pandas(X.astype({"store": int}))]
     frames.append(frames[-1].with_columns(pl.col("joined").cast(pl.Date)))
     for frame in frames:

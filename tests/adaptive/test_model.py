@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 from srfstudy.adaptive import kernels, solver
 from srfstudy.adaptive.covariance import Covariance
 from srfstudy.adaptive.likelihoods import Gaussian, Indicators, Poisson, Probit
-from srfstudy.adaptive.link import Link
 from srfstudy.adaptive.model import Model, variance
+from srfstudy.adaptive.pairs import Pairs
 from srfstudy.adaptive.priors import centres, part
 from srfstudy.adaptive.sites import Observations
-from srfstudy.adaptive.warps import PiecewiseWarp, SmoothWarp
+from srfstudy.adaptive.warps import Link, PiecewiseWarp, SmoothWarp
 
 N, P = 24, 3
 NO_PLATEAUS = np.array([-np.inf, np.inf])
@@ -33,15 +33,15 @@ def problem(kind, warp=SmoothWarp):
         "probit": Probit(labels, np.full(3, 1 / 3)),
     }[kind]
     every = (
-        kernels.SquaredExponential(rng.standard_normal((P, 2)), 1),
+        kernels.SquaredExponential(rng.standard_normal((P, 2))),
         kernels.Exponential(),
-        kernels.Mondrian(P),
+        kernels.Mondrian(),
         kernels.Linear(),
-        kernels.Additive(np.array([2, 0])),
     )
     covariance = Covariance(warp.of(scores), every, np.array([0, 1, 1]), np.ones(P, dtype=bool))
     model = Model(covariance, likelihood, covariance.warp.prepare(scores), np.arange(N) // 3, True)
     start = centres(model.priors(2)) | {"relevance": np.zeros(2)}
+    start["smooth.directions"] = np.zeros((P, 1))
     parameters = {name: v + 0.3 * rng.standard_normal(v.shape) for name, v in start.items()}
     return model, parameters, likelihood.start()
 
@@ -82,8 +82,8 @@ def test_each_kernel_knows_its_variances_and_the_mondrian_is_manhattan():
     inputs = model.covariance.inputs(parameters, model.prepared)
     matrix = model.covariance(parameters, inputs, inputs)
     assert_allclose(model.covariance.variances(parameters, inputs), matrix.diagonal())
-    scales, own = np.array([1, 0.5, 0]), {"amplitude": 0.0, "tilt": np.zeros(P)}
-    found = kernels.Mondrian(P).evaluate(own, scales, inputs[:5], inputs, np.float64)[0]
+    scales, own = np.array([1, 0.5, 0]), {"amplitude": 0.0}
+    found = kernels.Mondrian().evaluate(own, scales, Pairs(inputs[:5], inputs))[0]
     assert_allclose(found, np.exp(-cdist(inputs[:5] * scales, inputs * scales, "cityblock")))
 
 

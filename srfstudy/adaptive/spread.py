@@ -1,4 +1,4 @@
-"""The distribution of a new target about its prediction, learnt from held-out residuals."""
+"""The law of a new target about its prediction, learnt from held-out residuals."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,37 +17,21 @@ MOST_SCORES = 2000
 
 
 @dataclass(frozen=True)
-class Rows:
-    """What quantiles need of new rows.
-
-    Attributes
-    ----------
-    moments : list of ndarray of shape (2, n_rows)
-        For each process, the mean of z and its variance without the noise.
-    beyond : ndarray of shape (n_rows,)
-        The squared change in z that lying outside the training range may hide.
-    """
-
-    moments: list[Matrix]
-    scores: Matrix
-    weights: Vector | None
-    is_known: Vector
-    beyond: Vector
-
-
-@dataclass(frozen=True)
 class Scores:
     """Sorted residuals over their predicted deviations, and how many independent ones they are."""
 
     values: Vector
     n_independent: float
+    sizes: Vector  # The root mean square of the negative ones, and of the positive ones.
 
     @classmethod
     def of(cls, scores: Vector, n_independent: float) -> Self:
         """Keep evenly spaced quantiles of many `scores`."""
         count = min(len(scores), MOST_SCORES)
-        levels = np.arange(1, count + 1) / (count + 1)
-        return cls(np.quantile(scores, levels, method="weibull"), max(n_independent, 2))
+        values = np.quantile(scores, np.arange(1, count + 1) / (count + 1), method="weibull")
+        # Each side borrows ten scores of the common size, so that a few cannot skew it.
+        sides = np.array([values < 0, values > 0]) + 10 / n_independent
+        return cls(values, max(n_independent, 2), np.sqrt(sides @ values**2 / sides.sum(axis=1)))
 
     def quantiles(self, levels: Vector) -> Vector:
         """The scores' own quantiles where they are many, and Student's where they are few.
@@ -55,13 +39,11 @@ class Scores:
         The i-th of n scores exceeds a new one with probability i / (n + 1).
         """
         places = np.arange(1, len(self.values) + 1) / (len(self.values) + 1)
-        size, freedoms = np.sqrt(np.mean(self.values**2)), self.n_independent - 1
-        student, inside = (
-            size * stdtrit(freedoms, each) for each in (levels, levels.clip(places[0], places[-1]))
-        )
+        both = np.array([levels, levels.clip(places[0], places[-1])])
+        student, inside = self.sizes[1 * (both > 0.5)] * stdtrit(self.n_independent - 1, both)
         own = np.interp(levels, places, self.values) + student - inside
-        trust = self.n_independent / (self.n_independent + SETTINGS.empirical_rows)
-        return trust * own + (1 - trust) * student
+        share = self.n_independent / (self.n_independent + SETTINGS.empirical_rows)
+        return share * own + (1 - share) * student
 
 
 @dataclass(frozen=True)
@@ -78,32 +60,25 @@ class NoiseScale:
 
 def fit_noise_scale(sizes: Observations, training: Training) -> tuple[NoiseScale | None, Vector]:
     """A process for the absolute scores `sizes`, if it clearly helps; and its held-out factors."""
-    n_sites, rng = len(sizes.counts), training.rng
+    n_sites, rng = len(sizes.counts), np.random.default_rng(training.seed)
     rows = sample_sites(n_sites, SETTINGS.noise_sites, rng, training.groups)
     sample = sizes.take(rows)
     if not (mean := sample.y.mean()) > 0:
         return None, np.ones(n_sites)
     sample = replace(sample, y=sample.y / mean)
     # The prediction is no input here: a held-out one would give its own residual away.
-    fewer = replace(
-        training,
-        scores_of=training.scores_of(rows).__getitem__,
-        groups=None if training.groups is None else training.groups[rows],
-        most_basis=len(rows),
-    )
-    fit = fit_process(noise_recipe(), Scale(sample), fewer, with_variances=False)
+    fewer = replace(training.take(rows), most_basis=len(rows))
+    fit = fit_process(noise_recipe(), Scale(sample), fewer)
     logs = fit.held_out[0, sample.sites, 0] / 2
     # In Gaussian log likelihood, at the best overall size. Outliers are clipped.
     squares = np.minimum(sample.y, 5) ** 2
-    gain = len(logs) * (
-        np.log(squares.mean() / np.mean(squares / np.exp(2 * logs))) / 2 - logs.mean()
-    )
-    gain *= min(1, (len(rows) / len(logs)) ** 0.5)
-    charge = SETTINGS.noise_charge
-    if gain <= charge:
+    gain = np.log(squares.mean() / np.mean(squares / np.exp(2 * logs))) / 2 - logs.mean()
+    gain *= np.sqrt(len(rows) * len(logs))  # Replicates share much of their error.
+    if gain <= SETTINGS.noise_charge:
         return None, np.ones(n_sites)
-    scale = NoiseScale(replace(fit.process, known=fit.process.known[:, :0]), 1 - charge / gain)
-    parts = np.array_split(np.arange(n_sites), 1 + n_sites // 1000)
-    factors = np.concatenate([scale(training.scores_of(part)) for part in parts])
+    process = replace(fit.process, known=fit.process.known[:, :0])
+    scale = NoiseScale(process, 1 - SETTINGS.noise_charge / gain)
+    parts = np.array_split(training.rows, 1 + n_sites // 1000)
+    factors = np.concatenate([scale(training.encoding(part)) for part in parts])
     factors[rows] = np.exp(scale.power * fit.held_out[0, :, 0] / 2)
     return scale, factors
