@@ -101,13 +101,13 @@ def _inputs(cells: Vector, column: Column) -> Iterator[tuple[int, float]]:
         yield NUMBER, float(np.median(present)) if len(present) else 0.0
         if 0 < len(present) < len(cells):
             yield GAP, 0.0
-    if column.levels is not None:
+    else:
         # A gap is one more level. The rarest levels and new ones get the last indicator.
         levels, counts = np.unique(cells, return_counts=True)
         too_rare = np.sort(counts)[::-1][SETTINGS.most_levels :].max(initial=0)
         yield from ((LEVEL, level) for level in levels[counts > too_rare])
         yield OTHER, 0.0
-    elif column.content == DATES:
+    if column.content == DATES and column.levels is None:
         for period in CYCLES:
             if np.ptp(present) > period and np.ptp(present % period) > period / 4:
                 yield from ((COSINE, period), (SINE, period))

@@ -185,8 +185,7 @@ def test_an_ordered_category_does_as_well_as_its_codes_in_any_library():
         rmse(AdaptiveSRFRegressor(0).fit_once(each[:60], y[:60]), each[60:], y[60:])
         for each in frames
     )
-    assert ordered < 1.07 * coded
-    assert_allclose(others, ordered)
+    assert_allclose([ordered, *others], coded)
 
 
 def test_renaming_the_labels_changes_nothing():

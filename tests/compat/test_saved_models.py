@@ -61,6 +61,7 @@ def test_a_released_state_predicts_the_same_and_can_be_saved_again(file):
     assert clone(model).random_state == 0
 
 
+@pytest.mark.filterwarnings("ignore:Rows")
 @pytest.mark.parametrize("name", ["prices", "grades", "claims", "sales"])
 def test_a_released_model_file_predicts_the_same(name):
     found = load_model(SAVED / f"{name}.skops").predict(SAVED / f"{name}_rows.csv")
