@@ -74,10 +74,10 @@ def _check(notebook: Notebook, entry: Entry, out: Path, sample: Sample, jobs: in
         found = Findings(**replayed)
 
         # With other data or packages at hand than the run had, only a part can be repeated.
-        absent = recorded.get("not_run", {})
+        absent, lacked = (facts.get("not_run", {}) for facts in (recorded, entry))
         data, had = (facts.get("data_checksums", {}) for facts in (recorded, entry))
-        is_part = set(absent) != set(entry.get("not_run", {})) or set(data) != set(had)
-        found.unchecked += [f"{what}: {why}" for what, why in absent.items()]
+        is_part = set(absent) != set(lacked) or set(data) != set(had)
+        found.unchecked += [f"{what}: {why}" for what, why in absent.items() if what not in lacked]
         found.differences += [
             f"{name} is not the data that the run had"
             for name in data

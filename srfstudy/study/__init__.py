@@ -1,9 +1,16 @@
 """The one harness that notebooks call: it runs, caches, seeds, summarises and shows."""
 
 from srfstudy.study import intervals, style
-from srfstudy.study.experiment import Entrant, compare
-from srfstudy.study.metrics import mse, scaled_mse
-from srfstudy.study.replication import Problem, Split, stream, timed
+from srfstudy.study.replication import (
+    Entrant,
+    Problem,
+    Split,
+    compare,
+    mse,
+    scaled_mse,
+    stream,
+    timed,
+)
 from srfstudy.study.run import PREVIEW, Markup, Run, listing, number, span, table_html
 from srfstudy.study.tasks import Task, magnifies_rounding
 

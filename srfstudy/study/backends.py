@@ -34,7 +34,7 @@ def map_unordered(
 
 
 @contextmanager
-def backend(jobs: int, scheduler: str = "") -> Iterator[None]:
+def backend(jobs: int) -> Iterator[None]:
     """Make joblib use `jobs` processes of one thread each."""
     with parallel_config(backend="loky", n_jobs=jobs, inner_max_num_threads=1, max_nbytes=None):
         # loky replaces a worker that has grown by 300 MB, and warns although no task is lost.

@@ -1,16 +1,33 @@
-"""One replication: draw a problem's data, seed one method, fit it and score it."""
+"""An experiment: methods by problems by replications, each drawn, seeded, fitted and scored."""
 
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.study.metrics import mse, scaled_mse
-from srfstudy.study.tasks import Row
+from srfstudy.study.run import Run
+from srfstudy.study.tasks import Row, Task
+
+
+def mse(y: Vector, predicted: Vector) -> float:
+    """The mean squared error."""
+    return float(np.mean((predicted - y) ** 2))
+
+
+def scaled_mse(y: Vector, predicted: Vector) -> float:
+    """The root mean square of ``(predicted - y) / (y / 2)``, over the rows where y is not zero.
+
+    Despite its name it is a root of relative errors. Predicting zero scores exactly 2.
+    """
+    defined = y != 0
+    if not defined.any():
+        return float("nan")
+    return float(2 * np.sqrt(np.mean((predicted[defined] / y[defined] - 1) ** 2)))
 
 
 class Split(NamedTuple):
@@ -103,3 +120,61 @@ def replicate(
     scores = kind.assess(problem, model, split)
     details = {"details": probe(model, split, probe_rng)} if probe else {}
     return [row | details for row in ([scores] if isinstance(scores, dict) else scores)]
+
+
+class Entrant(NamedTuple):
+    """An estimator with the columns that identify its rows, among them ``"method"``.
+
+    ``probe(model, split, rng)`` may read a dictionary off each fit, for the column ``details``.
+    """
+
+    labels: dict[str, Any]
+    estimator: BaseEstimator
+    probe: Probe | None = None
+
+
+def compare(
+    run: Run,
+    methods: Mapping[str, BaseEstimator] | Sequence[Entrant],
+    problems: Sequence[Problem],
+    replications: int,
+    seed: int,
+) -> pd.DataFrame:
+    """Score methods on problems, in parallel and through the cache.
+
+    Parameters
+    ----------
+    run : Run
+        The notebook's run.
+    methods : dict of estimators by name, or sequence of Entrant
+        Each is cloned for each fit, and every ``random_state`` in it is set.
+    problems : sequence of Problem
+        In one replication of a problem, all methods see the same data.
+    replications, seed : int
+        A longer run extends a shorter one with the same seed.
+
+    Returns
+    -------
+    DataFrame
+        The labels and scores of each problem, replication and method, in that order.
+    """
+    if replications < 1 or seed < 0:
+        raise ValueError(f"Need replications >= 1 and seed >= 0, not {replications} and {seed}.")
+    if not (methods and problems):
+        raise ValueError("Nothing to evaluate: no problem was chosen, or no method can run.")
+    if isinstance(methods, Mapping):
+        methods = [Entrant({"method": name}, estimator) for name, estimator in methods.items()]
+    run.record(seeds=sorted({*run.provenance.get("seeds", ()), seed}))
+    tasks = []
+    for problem in problems:
+        for replication in range(replications):
+            case = {"problem": problem, "seed": seed, "replication": replication}
+            tasks += [
+                Task(
+                    replicate,
+                    {"estimator": estimator, **case, "probe": probe},
+                    {**problem.labels, **labels, "replication": replication},
+                )
+                for labels, estimator, probe in methods
+            ]
+    return run.compute(tasks)

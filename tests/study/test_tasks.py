@@ -15,10 +15,10 @@ from srfstudy.settings import Settings
 from srfstudy.study import tasks
 from srfstudy.study.backends import RunError
 from srfstudy.study.fingerprint import code_of
-from srfstudy.study.metrics import mse
 from srfstudy.study.paper import methods
 from srfstudy.study.paper.evaluation import evaluate, sweep
 from srfstudy.study.paper.problems import Simulation
+from srfstudy.study.replication import mse
 from srfstudy.study.run import NotRunError, Run
 from srfstudy.study.tasks import Task, run_tasks
 

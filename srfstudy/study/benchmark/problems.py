@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.simulations import simulate
-from srfstudy.study.metrics import mse
-from srfstudy.study.replication import Problem, Row, Split, draw_from, stream, timed
+from srfstudy.study.replication import Problem, Row, Split, draw_from, mse, stream, timed
 
 FRIEDMAN = "friedman"
 TRAIN_SHARE, MAX_TEST_ROWS = 0.7, 2000

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from srfstudy._numerics.arrays import Vector
-from srfstudy.study.metrics import mse
-from srfstudy.study.replication import Problem, Row, Split, timed
+from srfstudy.study.replication import Problem, Row, Split, mse, timed
 
 KINDS = ("clean", "copied", "replicated", "grouped", "counted", "skewed", "uneven")
 N_INPUTS, N_TEST, COVERAGE = 5, 2000, 0.9

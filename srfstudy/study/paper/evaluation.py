@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from srfstudy.datasets.real import Dataset, DatasetUnavailable, load_dataset
-from srfstudy.study.experiment import Entrant, compare
 from srfstudy.study.paper.methods import METHODS, Method
 from srfstudy.study.paper.problems import Z_SCORED, TableSplits
-from srfstudy.study.replication import Problem
+from srfstudy.study.replication import Entrant, Problem, compare
 from srfstudy.study.run import Run, listing
 
 

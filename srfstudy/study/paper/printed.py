@@ -12,9 +12,8 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.real import Dataset
 from srfstudy.datasets.sources import find_table
 from srfstudy.srf.ridge_path import predict_along_ridges
-from srfstudy.study.metrics import mse, scaled_mse
 from srfstudy.study.paper.problems import TEST_SHARE, Z_SCORED, Simulation, scaled_split
-from srfstudy.study.replication import Problem, Row, Split
+from srfstudy.study.replication import Problem, Row, Split, mse, scaled_mse
 
 TEST_ROWS = 100
 # The paper drops "5% - 10% outliers": the shares of its test sets, or of each one's rows.

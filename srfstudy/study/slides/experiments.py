@@ -12,9 +12,7 @@ from srfstudy._numerics.arrays import Vector
 from srfstudy.baselines import GPARDRegressor
 from srfstudy.datasets import FUNCTIONS
 from srfstudy.sensitivity import SensitivityRFERegressor
-from srfstudy.study.experiment import Entrant, compare
-from srfstudy.study.metrics import mse
-from srfstudy.study.replication import Problem, Row, Split, stream, timed
+from srfstudy.study.replication import Entrant, Problem, Row, Split, compare, mse, stream, timed
 from srfstudy.study.run import Run
 
 MAIN_RULES = ("Plain", "Slides' rule", "Aimed rule (ours)")

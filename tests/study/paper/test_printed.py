@@ -9,9 +9,8 @@ from sklearn.base import clone
 from srfstudy import SRFRegressor
 from srfstudy.baselines import ReLURegressor
 from srfstudy.datasets import Dataset
-from srfstudy.study.metrics import mse, scaled_mse
 from srfstudy.study.paper import PrintedSimulation, PrintedTable, RidgeSweep, Simulation, printed
-from srfstudy.study.replication import replicate
+from srfstudy.study.replication import mse, replicate, scaled_mse
 
 UNTUNED = {"n_blocks": 3, "scaling": "none", "fit_intercept": False}
 

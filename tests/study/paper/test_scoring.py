@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from srfstudy.study import intervals
-from srfstudy.study.metrics import scaled_mse
 from srfstudy.study.paper import tables
 from srfstudy.study.paper.methods import weight_indices
 from srfstudy.study.paper.problems import TableSplits
+from srfstudy.study.replication import scaled_mse
 from srfstudy.study.run import Markup, number, table_html
 
 
