@@ -51,7 +51,8 @@ def side_by_side(
 
     def in_lane(name: str) -> tuple[str, Any]:
         if lanes > 1:
-            _lane.variables = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(share))
+            threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(share))
+            _lane.variables = threads | {"TQDM_DISABLE": "1"}  # Bars would overwrite each other.
         return name, work(name, share)
 
     with ThreadPoolExecutor(lanes) as pool:
