@@ -1,9 +1,10 @@
-"""All the outputs' model: an ensemble for each output, or for each principal component of many."""
+"""All the outputs' model: an ensemble for each output, or for a few that explain the others."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.special import ndtri
 
 from srfstudy._numerics.arrays import Matrix, Vector
@@ -17,14 +18,16 @@ from srfstudy.surrogate.warps import InputScores
 
 MOST_ROWS, N_ANCHORS = 3000, 128
 ENOUGH_HELD_OUT = 300  # Once so many families of runs have been held out, no more folds are.
-# The cost of as many fits is the most that several outputs get. Of more outputs, the leading
-# components get half of it, and the others a single fold each.
-MOST_FITS = 8
-NEGLIGIBLE_SHARE = 0.02  # Of the fitted components' squared error: less is not worth another.
+MOST_COMPONENTS = 20
+MOST_FITS = 8  # More components get fewer folds each, so that they cost as much as this many.
+EXPLAINED = 0.003  # In deviations: an output that others give so closely needs no model.
 
 
 class Emulator:
     """Outputs are ``level + components @ loadings``, and a `leftover` deviation that is not fitted.
+
+    The components are some of the outputs, standardised. Unlike principal components, each keeps
+    the simple form that a warp can find, such as an exponential's.
 
     `errors` and `deviations` hold each output's RMSE at the `new` rows, and its standard deviation.
     """
@@ -44,31 +47,19 @@ class Emulator:
         spacing = on_grid * np.diff(np.sort(scores)).max(axis=1)
 
         self.level, units = np.array([level_and_unit(y) for y in Y.T]).T
-        left = (Y - self.level) / units
-        directions = np.eye(Y.shape[1])[left.any(axis=0)]
-        if many := len(directions) > MOST_FITS:
-            directions = np.linalg.svd(left, full_matrices=False)[2]
+        standard = (Y - self.level) / units
+        picked, weights = _interpolative_decomposition(standard)
+        self.loadings = weights * units
+        self.leftover = (standard - standard[:, picked] @ weights).std(axis=0) * units
         self.ensembles: list[Ensemble] = []
-        loadings, errors, spent = [], list[float](), 0.0
-        for direction in directions:
-            enough = np.mean(left**2, axis=0).sum() < NEGLIGIBLE_SHARE * np.sum(np.square(errors))
-            if many and (spent >= MOST_FITS or enough or np.abs(left).max() < 1e-6):
-                break
-            y = left @ direction
-            left = left - np.outer(y, direction)
+        for y in standard.T[picked]:
             folds = _folds(X, y, levels, rng)
-            kept = folds[:1] if many and spent >= MOST_FITS / 2 else folds
-            spent += len(kept) / len(folds)
-            fitted = fit_ensemble(scores, y / y.std(), kept, to_scores.straight, spacing)
+            folds = folds[: max(len(folds) * MOST_FITS // len(picked), 1)]
+            fitted = fit_ensemble(scores, y, folds, to_scores.straight, spacing)
             # Beyond the finite outputs lie the infinite ones, if there are any.
-            fitted = replace(fitted, room=float(not any_infinite))
-            self.ensembles.append(fitted)
-            loadings.append(y.std() * direction * units)
-            errors.append(y.std() * _error(fitted, new_scores, any(on_grid)))
-        self.loadings = np.reshape(loadings, (-1, Y.shape[1]))
-        self.leftover = left.std(axis=0) * units
-        parts = np.array(errors)[:, None] * directions[: len(errors)] * units
-        self.errors = np.hypot(np.linalg.norm(parts, axis=0), self.leftover)
+            self.ensembles.append(replace(fitted, room=float(not any_infinite)))
+        errors = np.array([_error(each, new_scores, any(on_grid)) for each in self.ensembles])
+        self.errors = np.hypot(np.sqrt(errors**2 @ self.loadings**2), self.leftover)
         # A prediction that ran away must not flatter its own relative error.
         room = np.ptp(Y, axis=0)
         spread = self.predict(new).clip(Y.min(axis=0) - room, Y.max(axis=0) + room).std(axis=0)
@@ -115,10 +106,9 @@ class Emulator:
     def new_runs(self, X: Matrix, output: int, n_draws: int, seed: int) -> Matrix:
         """An output of runs at `X`, by each of `n_draws` simulators that the fit allows."""
         rng, scores = np.random.default_rng(seed), self.scores(X)
-        anchors = scores[:, rng.permutation(len(X))[:N_ANCHORS]]
         values = self.level[output] + self.leftover[output] * rng.standard_normal((len(X), 1))
         for ensemble, loading in self.involved(output):
-            values = values + loading * ensemble.draws(anchors, n_draws, rng, noisy=True)(scores)
+            values = values + loading * ensemble.new_runs(scores, n_draws, rng)
         return np.broadcast_to(values, (len(X), n_draws))
 
     def pooled_runs(self, X: Matrix, outputs: list[int], seed: int) -> Matrix:
@@ -132,7 +122,7 @@ class Emulator:
     def component_draws(self, law: JointLaw, n_draws: int, seed: int) -> Callable[[Matrix], Matrix]:
         """The prediction and then `n_draws` draws, free of noise: (n_rows, 1 + n_draws, n_comp)."""
         rng, anchors = np.random.default_rng(seed), self.scores(law.sample(N_ANCHORS, seed + 1))
-        paths = [each.draws(anchors, n_draws, rng, noisy=False) for each in self.ensembles]
+        paths = [each.draws(anchors, n_draws, rng) for each in self.ensembles]
 
         def evaluate(X: Matrix) -> Matrix:
             scores, values = self.scores(X), np.empty((len(X), 1 + n_draws, len(paths)))
@@ -142,6 +132,17 @@ class Emulator:
             return values
 
         return evaluate
+
+
+def _interpolative_decomposition(Y: Matrix) -> tuple[Vector, Matrix]:
+    """Some columns, and the weights on them that give all. Of many, pivoted QR picks them."""
+    varying = np.flatnonzero(Y.any(axis=0))
+    if len(varying) <= MOST_COMPONENTS:
+        return varying, np.eye(Y.shape[1])[varying]
+    R, order = qr(Y, mode="r", pivoting=True)
+    needed = np.sum(np.abs(R.diagonal()) > EXPLAINED * np.sqrt(len(Y)))
+    picked = order[: min(needed, MOST_COMPONENTS, len(Y) // 2)]
+    return picked, np.linalg.lstsq(Y[:, picked], Y, rcond=None)[0]
 
 
 def _folds(X: Matrix, y: Vector, levels: Vector, rng: np.random.Generator) -> list[Vector]:

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
 from scipy.stats import t as student
+from sklearn.linear_model import GammaRegressor
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy.surrogate.kriging import Kriging, learn
 from srfstudy.surrogate.likelihood import Likelihood
 
 BATCH_ROWS = 512  # Their covariances with the runs stay in the cache.
+SLOPE_PRECISION = 2.0  # Of the prior on the variance function's slope.
 
 
 def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
@@ -23,13 +27,14 @@ def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
 class Ensemble:
     """Members that learnt their hyperparameters on different runs, and are conditioned on all.
 
-    `residuals` are the held-out latent errors, each over its predicted deviation, and `ends` the
-    range of the runs' outputs. With no `room`, predictions stay inside it. Methods take the inputs'
-    scores, shape (n_inputs, n_rows).
+    `residuals` are the held-out latent errors, each over its predicted deviation. The log of the
+    variance also rises with the prediction, by `slope`. `ends` are the range of the runs' outputs;
+    with no `room`, predictions stay inside it. Methods take scores, shape (n_inputs, n_rows).
     """
 
     members: list[Kriging]
     residuals: Vector
+    slope: float
     ends: Vector
     room: float = 1.0
 
@@ -60,9 +65,8 @@ class Ensemble:
         """Bounds at `reach` deviations, (n_rows, 2). Three quarters of the members' lie inside."""
 
         def of(member: Kriging, batch: Matrix) -> Matrix:
-            mean, variance, _ = member.posterior(batch)
-            steps = np.outer(np.sqrt(variance + member.noise), [-reach, reach])
-            return member.warp.inverse(mean[:, None] + steps)
+            mean, deviation = self._predictive(member, batch)
+            return member.warp.inverse(mean[:, None] + np.outer(deviation, [-reach, reach]))
 
         bands = in_batches(lambda batch: np.dstack([of(m, batch) for m in self.members]), scores)
         return np.c_[np.quantile(bands[:, 0], 0.25, axis=1), np.quantile(bands[:, 1], 0.75, axis=1)]
@@ -74,44 +78,56 @@ class Ensemble:
         return values.clip(np.minimum(centre, low) - room, np.maximum(centre, high) + room)
 
     def draws(
-        self, anchors: Matrix, n_draws: int, rng: np.random.Generator, *, noisy: bool
+        self, anchors: Matrix, n_draws: int, rng: np.random.Generator
     ) -> Callable[[Matrix], Matrix]:
-        """Simulators that the runs allow, as one function with values (n_rows, n_draws).
+        """Simulators that the runs allow, free of noise, as one function: (n_rows, n_draws)."""
+        shares = self._normals(anchors.shape[1] + 1, n_draws, rng)
+        paths = [(m, m.draws(anchors, own)) for m, own in zip(self.members, shares, strict=True)]
+        return partial(in_batches, lambda batch: np.hstack([m.output(f(batch)) for m, f in paths]))
 
-        Each comes from one member's posterior, with a scale as uncertain as the residuals leave
-        it. A `noisy` one gives single runs, whose noise has the residuals' shape.
+    def new_runs(self, scores: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
+        """Runs of such simulators, with noise: (n_rows, n_draws).
+
+        These have no anchors, so each errs to one side everywhere. So does kriging in a tail, where
+        it falls back towards the mean in every direction.
         """
-        squares = self.residuals**2 + 1e-24
-        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
-        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
-        normals = scales * rng.standard_normal((anchors.shape[1] + 1, n_draws))
-        shares = np.array_split(normals, len(self.members), axis=1)
-        paths = [m.draws(anchors, own) for m, own in zip(self.members, shares, strict=True)]
-        noises = self._resampled(2**16, rng)
+        shares, noises = self._normals(1, n_draws, rng), self._resampled(2**16, rng)
 
-        def of(member: Kriging, latent: Matrix) -> Matrix:
-            if not noisy:
-                return member.output(latent)
-            return member.warp.inverse(
-                latent + member.noise**0.5 * rng.choice(noises, latent.shape)
-            )
+        def of(batch: Matrix, member: Kriging, normals: Matrix) -> Matrix:
+            mean, variance, _ = member.posterior(batch)
+            noise = member.noise**0.5 * rng.choice(noises, (len(mean), normals.size))
+            errors = np.outer(np.sqrt(variance), normals) + noise
+            return member.warp.inverse(mean[:, None] + self._local(member, mean)[:, None] * errors)
 
-        def evaluate(batch: Matrix) -> Matrix:
-            return np.hstack([of(m, f(batch)) for m, f in zip(self.members, paths, strict=True)])
-
-        return lambda scores: in_batches(evaluate, scores)
+        pairs = list(zip(self.members, shares, strict=True))
+        return in_batches(lambda batch: np.hstack([of(batch, *pair) for pair in pairs]), scores)
 
     def pooled_runs(self, scores: Matrix, rng: np.random.Generator) -> Vector:
         """A run at each row, each by a draw of its own. The members take equal runs of rows."""
 
         def of(member: Kriging, batch: Matrix) -> Vector:
-            mean, variance, _ = member.posterior(batch)
-            errors = np.sqrt(variance + member.noise) * self._resampled(len(mean), rng)
-            return member.warp.inverse(mean + errors)
+            mean, deviation = self._predictive(member, batch)
+            return member.warp.inverse(mean + deviation * self._resampled(len(mean), rng))
 
         parts = zip(self.members, np.array_split(scores, len(self.members), axis=1), strict=True)
         values = np.concatenate([in_batches(partial(of, m), part) for m, part in parts])
         return self.tamed(values[:, None], self.predict(scores))[:, 0]
+
+    def _predictive(self, member: Kriging, scores: Matrix) -> tuple[Vector, Vector]:
+        mean, variance, _ = member.posterior(scores)
+        return mean, self._local(member, mean) * np.sqrt(variance + member.noise)
+
+    def _local(self, member: Kriging, latent: Vector) -> Vector:
+        """The variance function's factor on the deviation."""
+        return np.exp(self.slope * _place(member, latent, self.ends) / 2)
+
+    def _normals(self, size: int, n_draws: int, rng: np.random.Generator) -> list[Matrix]:
+        """Each member's share of the draws, with a scale as uncertain as the residuals leave it."""
+        squares = self.residuals**2 + 1e-24
+        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
+        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
+        normals = scales * ndtri(qmc.LatinHypercube(size, seed=rng).random(n_draws).T)
+        return np.array_split(normals, len(self.members), axis=1)
 
     def _resampled(self, size: int, rng: np.random.Generator) -> Vector:
         """A smoothed bootstrap of the residuals, with Silverman's bandwidth."""
@@ -137,7 +153,7 @@ def fit_ensemble(
     gaps = np.diff(ordered)[[0, -1]]
     margins = np.where(gaps > 1e-12, np.maximum(gaps / 2, 1e-4), 1)
     runs = Likelihood(scores, y, straight, spacing, ordered[[0, -1]], margins)
-    members, residuals = [], []
+    members, residuals, places = [], [], []
     for held_out in folds:
         chosen, h = learn(runs, held_out)
         member, blind = Kriging(chosen, h), Kriging(chosen.on(~held_out), h)
@@ -146,4 +162,14 @@ def fit_ensemble(
         deviations = np.sqrt((variance + blind.noise) * member.variance / blind.variance)
         members.append(member)
         residuals.append((member.warp(y[held_out]) - mean) / deviations)
-    return Ensemble(members, np.concatenate(residuals), runs.ends)
+        places.append(_place(member, mean, runs.ends))
+    # A warp that suits the mean need not even out the errors, so they get a variance function.
+    errors, place = np.concatenate(residuals), np.concatenate(places)
+    squares = errors**2 / (np.mean(errors**2) or 1) + 1e-6
+    slope = GammaRegressor(alpha=SLOPE_PRECISION / len(place)).fit(place[:, None], squares).coef_[0]
+    return Ensemble(members, errors / np.exp(slope * place / 2), slope, runs.ends)
+
+
+def _place(member: Kriging, latent: Vector, ends: Vector) -> Vector:
+    """Where latent values lie in the runs' range, from -1 to 1."""
+    return np.interp(latent, member.warp(ends), [-1, 1])
