@@ -31,15 +31,15 @@ class Kriging:
         self._factor = runs.factorise(h, self._warped)[0]
         latent = self.warp(runs.y)
         self._dual = cho_solve((self._factor, False), latent)
+        self._coefficients = h.trend(self._warped) @ self._dual
         self.variance = latent @ self._dual / len(latent) + 1e-30
-        self.noise = self.variance * np.exp(h.shared[1])
+        self.noise = self.variance * np.exp(h.shared[2])
 
     def latent_mean(self, scores: Matrix) -> Vector:
         """The posterior mean."""
         h, warped = self.h, bent(scores, self.h.bend)
         K = product_kernel.cross(h.points(warped), self._points, *h.weights, self.rough)
-        slopes = np.exp(h.shared[0]) * self._warped @ self._dual
-        return K @ self._dual + self._dual.sum() + slopes @ warped
+        return K @ self._dual + self._dual.sum() + self._coefficients @ h.trend(warped)
 
     def output(self, latent: Matrix) -> Matrix:
         """The output at these latent values, averaged over its noise."""
@@ -53,7 +53,7 @@ class Kriging:
         h, warped = self.h, bent(scores, self.h.bend)
         K = self._prior(warped, self._warped)
         known = solve_triangular(self._factor, K.T, trans="T", check_finite=False)
-        prior = 2 + h.weights[1].sum() + np.exp(h.shared[0]) * (warped**2).sum(axis=0)
+        prior = 2 + h.weights[1].sum() + (h.trend(warped) ** 2).sum(axis=0)
         left = np.maximum(prior - (known**2).sum(axis=0), JITTER * prior)
         return K @ self._dual, self.variance * left, known
 
@@ -85,7 +85,7 @@ class Kriging:
     def _prior(self, left: Matrix, right: Matrix) -> Matrix:
         h = self.h
         K = product_kernel.cross(h.points(left), h.points(right), *h.weights, self.rough)
-        return K + 1 + np.exp(h.shared[0]) * left.T @ right
+        return K + 1 + h.trend(left).T @ h.trend(right)
 
 
 def learn(runs: Likelihood, held_out: Vector) -> tuple[Likelihood, Hyperparameters]:
@@ -99,8 +99,10 @@ def learn(runs: Likelihood, held_out: Vector) -> tuple[Likelihood, Hyperparamete
     ones, long = np.ones(d), -1 - np.log(max(d / 8, 1)) / 2
     # Long scales that all interact, and short ones that are nearly additive and exact. From the
     # first alone, a wavy function is often mistaken for noise.
-    joint = Hyperparameters(long * ones, 0 * ones, -4 * ones, bend, ones[:0], np.r_[-3.0, -6, 1, 1])
-    additive = joint.filled(0, -np.log(max(d, 4)), -4, bend, 0, [-3, -10, 1, 1])
+    joint = Hyperparameters(
+        long * ones, 0 * ones, -4 * ones, bend, ones[:0], np.r_[-3.0, -5, -6, 1, 1]
+    )
+    additive = joint.filled(0, -np.log(max(d, 4)), -4, bend, 0, [-3, -5, -10, 1, 1])
     rough = runs.spacing.max() < 1  # Three levels cannot tell a kink from a curve.
     plain = _best(learning, [(False, joint), (False, additive), (rough, additive)])
 

@@ -1,7 +1,7 @@
 """Kriging's hyperparameters, and their search by marginal likelihood.
 
 The warped output is a Gaussian process on the warped inputs. Its covariance is a variance, which
-is profiled out, times: `product_kernel`, plus a linear trend, a constant and noise. The kernel's
+is profiled out, times: `product_kernel`, plus a quadratic trend, a constant and noise. The kernel's
 coordinates are the inputs and, as in projection pursuit, any learnt projections of them.
 """
 
@@ -21,14 +21,14 @@ JITTER = 1e-11  # Of the mean prior variance: a thousand times the kernel's roun
 
 
 class Hyperparameters(NamedTuple):
-    """A scale and a bend for each input, two weights for each coordinate, and four shared."""
+    """A scale and a bend for each input, two weights for each coordinate, and five shared."""
 
     log_scale: Vector  # The inverse length scale.
     logit_rho: Vector
     log_alpha: Vector
     bend: Vector
     directions: Vector  # Of the projections, one after another.
-    shared: Vector  # The logs of the trend's and the noise's variances, and of the warp's margins.
+    shared: Vector  # Logs: the variances of slopes, curvatures and noise; the warp's two margins.
 
     def filled(self, *values: float | Vector | list[float]) -> Self:
         """The same shapes, with a value for each field, which may be one number for all of it."""
@@ -38,6 +38,11 @@ class Hyperparameters(NamedTuple):
         """The kernel's coordinates, in length scales."""
         projections = self.directions.reshape(-1, len(warped)) @ warped
         return np.vstack([warped * np.exp(self.log_scale)[:, None], projections])
+
+    def trend(self, warped: Matrix) -> Matrix:
+        """The trend's features, whose squares keep a fit from falling back to the mean outside."""
+        slope, curvature = np.exp(self.shared[:2] / 2)
+        return np.vstack([slope * warped, curvature * warped**2])
 
     @property
     def weights(self) -> tuple[Vector, Vector]:
@@ -68,13 +73,14 @@ class Likelihood:
 
     def warp(self, h: Hyperparameters) -> OutputWarp:
         """The output's warp."""
-        return OutputWarp(self.ends[0] - np.exp(h.shared[2]), self.ends[1] + np.exp(h.shared[3]))
+        return OutputWarp(self.ends[0] - np.exp(h.shared[3]), self.ends[1] + np.exp(h.shared[4]))
 
     def factorise(self, h: Hyperparameters, warped: Matrix) -> tuple[Matrix, Matrix]:
         """The covariance's upper Cholesky factor, and the lower triangle of its product term."""
         product, K = product_kernel.lower_parts(h.points(warped), *h.weights, self.rough)
-        K += product + 1 + np.exp(h.shared[0]) * warped.T @ warped
-        K.flat[:: len(K) + 1] += np.exp(h.shared[1]) + JITTER * K.diagonal().mean()
+        trend = h.trend(warped)
+        K += product + 1 + trend.T @ trend
+        K.flat[:: len(K) + 1] += np.exp(h.shared[2]) + JITTER * K.diagonal().mean()
         return cholesky(K.T, overwrite_a=True, check_finite=False), product
 
     def cost(self, h: Hyperparameters) -> tuple[float, Hyperparameters]:
@@ -93,41 +99,46 @@ class Likelihood:
             W, product, h.points(warped), rho, alpha, self.rough
         )
         by_input, by_projection = by_point[: len(warped)] * scale, by_point[len(warped) :]
-        by_trend = warped @ W + warped @ W.T - warped * W.diagonal()
+        trend, (slope, curvature) = h.trend(warped), np.exp(h.shared[:2] / 2)
+        by_trend = trend @ W + trend @ W.T - trend * W.diagonal()
         by_warped = by_input + h.directions.reshape(-1, len(warped)).T @ by_projection
-        by_warped += np.exp(h.shared[0]) * by_trend
+        by_warped += (
+            slope * by_trend[: len(warped)] + 2 * curvature * warped * by_trend[len(warped) :]
+        )
         # The warp's own scale cancels in the value, so it is held fixed here.
         by_latent, slopes = dual / variance / warp.scale, stretch * warp.scale
         below, above = 1 / (y - warp.low), 1 / (warp.high - y)
         by_low = by_latent @ (below + 1 / warp.low) + np.sum(below**2 / slopes)
         by_high = by_latent @ (1 / warp.high - above) + np.sum(above**2 / slopes)
-        by_shared = np.array([np.sum(by_trend * warped) / 2, trace / 2, by_low, by_high])
+        by_variances = (by_trend * trend).reshape(2, -1).sum(axis=1) / 2
         return value, Hyperparameters(
             (by_input * warped).sum(axis=1),
             by_rho * rho * (1 - rho),
             (by_alpha + trace / 2) * alpha,
             (by_warped * bend_slopes(self.scores, h.bend, warped)).sum(axis=1),
             (by_projection @ warped.T).ravel(),
-            by_shared * np.exp(h.shared),
+            np.append(by_variances, np.exp(h.shared[2:]) * [trace / 2, by_low, by_high]),
         )
 
     def search(self, start: Hyperparameters, n_steps: int) -> tuple[float, Hyperparameters]:
         """The least cost, with weak normal priors, that L-BFGS finds, and where it finds it."""
         straight = self.straight
-        centres = np.concatenate(start.filled(-1, 0, -4, straight / 2, 0, [-3, -15, 3, 3]))
+        centres = np.concatenate(start.filled(-1, 0, -4, straight / 2, 0, [-3, -5, -15, 3, 3]))
         # How far a field's values may lie from each other, and how far all from the centre.
-        own = np.concatenate(start.filled(1, 2, 2, np.hypot(0.2, straight / 2), 1, [5, 10, 5, 5]))
+        own = np.concatenate(
+            start.filled(1, 2, 2, np.hypot(0.2, straight / 2), 1, [5, 5, 10, 5, 5])
+        )
         common, owner = np.array([2, 3, 4, 0, 0, 0]), np.repeat(range(6), list(map(len, start)))
         # The inverse of diag(own^2) + common^2 in each field, by Sherman and Morrison's formula.
         pooling = common**2 / (1 + common**2 * np.bincount(owner, own**-2))
         # On a grid nothing shows what lies between levels, so the kernel must be smooth there.
         grid, finest = self.spacing > 0, 1 / np.maximum(3 * self.spacing, 0.05)
         steepest = np.resize(finest, len(start.directions))
-        least = [-25, -30, *np.log(self.margins)]
+        least = [-25, -25, -30, *np.log(self.margins)]
         lowest = start.filled(-7, -20, -25, np.where(grid, 0, -2), -steepest, least)
         most = np.where(grid, straight, 2)
-        highest = start.filled(np.log(finest), 8, 6, most, steepest, [10, 8, 14, 14])
-        unit = np.concatenate(start.filled(0.5, 1.5, 1.5, 0.1, 0.2, [2, 2, 1, 1]))
+        highest = start.filled(np.log(finest), 8, 6, most, steepest, [10, 10, 8, 14, 14])
+        unit = np.concatenate(start.filled(0.5, 1.5, 1.5, 0.1, 0.2, [2, 2, 2, 1, 1]))
         bounds = np.array([np.concatenate(lowest), np.concatenate(highest)]) / unit
         cuts = np.cumsum([0, *map(len, start)])
         fields = list(map(slice, cuts, cuts[1:]))

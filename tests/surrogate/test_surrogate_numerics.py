@@ -26,7 +26,7 @@ def random_runs(rough):
     runs = Likelihood(
         rng.normal(size=(3, 15)), y, zeros, zeros, np.sort(y)[[0, -1]], np.ones(2), rough
     )
-    return runs, Hyperparameters(*(0.3 * rng.normal(size=size) for size in (3, 5, 5, 3, 6, 4)))
+    return runs, Hyperparameters(*(0.3 * rng.normal(size=size) for size in (3, 5, 5, 3, 6, 5)))
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
