@@ -20,6 +20,7 @@ MOST_ROWS, N_ANCHORS = 3000, 128
 ENOUGH_HELD_OUT = 300  # Once so many families of runs have been held out, no more folds are.
 MOST_COMPONENTS = 20
 MOST_FITS = 8  # More components get fewer folds each, so that they cost as much as this many.
+POOR_ERROR = 0.5  # In deviations: with more, predictions stay within the runs' range.
 EXPLAINED = 0.003  # In deviations: an output that others give so closely needs no model.
 
 
@@ -52,14 +53,18 @@ class Emulator:
         self.loadings = weights * units
         self.leftover = (standard - standard[:, picked] @ weights).std(axis=0) * units
         self.ensembles: list[Ensemble] = []
+        errors = []
         for y in standard.T[picked]:
             folds = _folds(X, y, levels, rng)
             folds = folds[: max(len(folds) * MOST_FITS // len(picked), 1)]
             fitted = fit_ensemble(scores, y, folds, to_scores.straight, spacing)
-            # Beyond the finite outputs lie the infinite ones, if there are any.
-            self.ensembles.append(replace(fitted, room=float(not any_infinite)))
-        errors = np.array([_error(each, new_scores, any(on_grid)) for each in self.ensembles])
-        self.errors = np.hypot(np.sqrt(errors**2 @ self.loadings**2), self.leftover)
+            # A poor fit, as of a jump, overshoots. And beyond finite outputs lie any infinite ones.
+            if any_infinite or (error := _error(fitted, new_scores, any(on_grid))) > POOR_ERROR:
+                fitted = replace(fitted, room=0)
+                error = _error(fitted, new_scores, any(on_grid))
+            self.ensembles.append(fitted)
+            errors.append(error)
+        self.errors = np.hypot(np.sqrt(np.square(errors) @ self.loadings**2), self.leftover)
         # A prediction that ran away must not flatter its own relative error.
         room = np.ptp(Y, axis=0)
         spread = self.predict(new).clip(Y.min(axis=0) - room, Y.max(axis=0) + room).std(axis=0)

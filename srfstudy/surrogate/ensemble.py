@@ -8,14 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 from scipy.stats import t as student
-from sklearn.linear_model import GammaRegressor
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy.surrogate.kriging import Kriging, learn
 from srfstudy.surrogate.likelihood import Likelihood
 
 BATCH_ROWS = 512  # Their covariances with the runs stay in the cache.
-SLOPE_PRECISION = 2.0  # Of the prior on the variance function's slope.
+NEIGHBOURS = 2  # Times the root of the number of residuals.
 
 
 def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
@@ -27,14 +26,14 @@ def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
 class Ensemble:
     """Members that learnt their hyperparameters on different runs, and are conditioned on all.
 
-    `residuals` are the held-out latent errors, each over its predicted deviation. The log of the
-    variance also rises with the prediction, by `slope`. `ends` are the range of the runs' outputs;
-    with no `room`, predictions stay inside it. Methods take scores, shape (n_inputs, n_rows).
+    `residuals` are the held-out latent errors, each over its predicted deviation, and `places` the
+    ascending predictions that they belong to. `ends` are the range of the runs' outputs; with no
+    `room`, predictions stay inside it. Methods take the inputs' scores, shape (n_inputs, n_rows).
     """
 
     members: list[Kriging]
     residuals: Vector
-    slope: float
+    places: Vector
     ends: Vector
     room: float = 1.0
 
@@ -65,8 +64,9 @@ class Ensemble:
         """Bounds at `reach` deviations, (n_rows, 2). Three quarters of the members' lie inside."""
 
         def of(member: Kriging, batch: Matrix) -> Matrix:
-            mean, deviation = self._predictive(member, batch)
-            return member.warp.inverse(mean[:, None] + np.outer(deviation, [-reach, reach]))
+            mean, variance, _ = member.posterior(batch)
+            steps = np.outer(np.sqrt(variance + member.noise), [-reach, reach])
+            return member.warp.inverse(mean[:, None] + steps)
 
         bands = in_batches(lambda batch: np.dstack([of(m, batch) for m in self.members]), scores)
         return np.c_[np.quantile(bands[:, 0], 0.25, axis=1), np.quantile(bands[:, 1], 0.75, axis=1)]
@@ -91,35 +91,31 @@ class Ensemble:
         These have no anchors, so each errs to one side everywhere. So does kriging in a tail, where
         it falls back towards the mean in every direction.
         """
-        shares, noises = self._normals(1, n_draws, rng), self._resampled(2**16, rng)
+        n = len(
+            self.residuals
+        )  # They are a sample too, so each draw has a local bootstrap of them.
+        pools = self.residuals[(np.arange(n) + rng.integers(-3, 4, (n_draws, n))).clip(0, n - 1)]
+        shares = np.array_split(pools, len(self.members))
+        parts = list(zip(self.members, self._normals(1, n_draws, rng), shares, strict=True))
 
-        def of(batch: Matrix, member: Kriging, normals: Matrix) -> Matrix:
+        def of(batch: Matrix, member: Kriging, normals: Matrix, own: Matrix) -> Matrix:
             mean, variance, _ = member.posterior(batch)
-            noise = member.noise**0.5 * rng.choice(noises, (len(mean), normals.size))
-            errors = np.outer(np.sqrt(variance), normals) + noise
-            return member.warp.inverse(mean[:, None] + self._local(member, mean)[:, None] * errors)
+            noise = member.noise**0.5 * self._resampled(member.warp.inverse(mean), own, rng)
+            return member.warp.inverse(mean[:, None] + np.outer(np.sqrt(variance), normals) + noise)
 
-        pairs = list(zip(self.members, shares, strict=True))
-        return in_batches(lambda batch: np.hstack([of(batch, *pair) for pair in pairs]), scores)
+        return in_batches(lambda batch: np.hstack([of(batch, *part) for part in parts]), scores)
 
     def pooled_runs(self, scores: Matrix, rng: np.random.Generator) -> Vector:
         """A run at each row, each by a draw of its own. The members take equal runs of rows."""
 
         def of(member: Kriging, batch: Matrix) -> Vector:
-            mean, deviation = self._predictive(member, batch)
-            return member.warp.inverse(mean + deviation * self._resampled(len(mean), rng))
+            mean, variance, _ = member.posterior(batch)
+            sizes = self._resampled(member.warp.inverse(mean), self.residuals[None], rng)[:, 0]
+            return member.warp.inverse(mean + np.sqrt(variance + member.noise) * sizes)
 
         parts = zip(self.members, np.array_split(scores, len(self.members), axis=1), strict=True)
         values = np.concatenate([in_batches(partial(of, m), part) for m, part in parts])
         return self.tamed(values[:, None], self.predict(scores))[:, 0]
-
-    def _predictive(self, member: Kriging, scores: Matrix) -> tuple[Vector, Vector]:
-        mean, variance, _ = member.posterior(scores)
-        return mean, self._local(member, mean) * np.sqrt(variance + member.noise)
-
-    def _local(self, member: Kriging, latent: Vector) -> Vector:
-        """The variance function's factor on the deviation."""
-        return np.exp(self.slope * _place(member, latent, self.ends) / 2)
 
     def _normals(self, size: int, n_draws: int, rng: np.random.Generator) -> list[Matrix]:
         """Each member's share of the draws, with a scale as uncertain as the residuals leave it."""
@@ -129,11 +125,17 @@ class Ensemble:
         normals = scales * ndtri(qmc.LatinHypercube(size, seed=rng).random(n_draws).T)
         return np.array_split(normals, len(self.members), axis=1)
 
-    def _resampled(self, size: int, rng: np.random.Generator) -> Vector:
-        """A smoothed bootstrap of the residuals, with Silverman's bandwidth."""
-        blur = len(self.residuals) ** -0.2
-        drawn = rng.choice(self.residuals - self.residuals.mean(), size)
-        return (drawn + rng.normal(0, blur * self.scale, size)) / np.hypot(1, blur)
+    def _resampled(self, predictions: Vector, pools: Matrix, rng: np.random.Generator) -> Matrix:
+        """For each prediction, a smoothed bootstrap of each pool's residuals nearest to it.
+
+        A warp that suits the mean need not even out the errors' size, or their skew.
+        """
+        n, shape = len(self.places), (len(predictions), len(pools))
+        near = min(int(NEIGHBOURS * np.sqrt(n)), n)
+        first = np.clip(np.searchsorted(self.places, predictions) - near // 2, 0, n - near)
+        drawn = pools[np.arange(len(pools)), first[:, None] + rng.integers(near, size=shape)]
+        blur = near**-0.2  # Silverman's bandwidth.
+        return (drawn + rng.normal(0, blur * self.scale, shape)) / np.hypot(1, blur)
 
     def correlation(self, scores: Matrix) -> Matrix:
         """How the errors of new runs at these points go together. Noise lowers the diagonal."""
@@ -162,14 +164,6 @@ def fit_ensemble(
         deviations = np.sqrt((variance + blind.noise) * member.variance / blind.variance)
         members.append(member)
         residuals.append((member.warp(y[held_out]) - mean) / deviations)
-        places.append(_place(member, mean, runs.ends))
-    # A warp that suits the mean need not even out the errors, so they get a variance function.
-    errors, place = np.concatenate(residuals), np.concatenate(places)
-    squares = errors**2 / (np.mean(errors**2) or 1) + 1e-6
-    slope = GammaRegressor(alpha=SLOPE_PRECISION / len(place)).fit(place[:, None], squares).coef_[0]
-    return Ensemble(members, errors / np.exp(slope * place / 2), slope, runs.ends)
-
-
-def _place(member: Kriging, latent: Vector, ends: Vector) -> Vector:
-    """Where latent values lie in the runs' range, from -1 to 1."""
-    return np.interp(latent, member.warp(ends), [-1, 1])
+        places.append(member.warp.inverse(mean))
+    order = np.argsort(place := np.concatenate(places))
+    return Ensemble(members, np.concatenate(residuals)[order], place[order], runs.ends)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import openturns as ot
-from openturns.experimental import UniVariateDistributionPolynomialFactory
 
 from srfstudy.study.simulators.problems import load
 from srfstudy.study.tasks import magnifies_rounding
@@ -34,7 +33,7 @@ def chaos_trial(function: str, runs_per_input: int, seed: int) -> dict[str, Any]
 
 def _fits(X: Any, y: Any, marginals: list[Any], q: float) -> list[tuple[float, Any]]:
     order = ot.HyperbolicAnisotropicEnumerateFunction(len(marginals), q)
-    families = [UniVariateDistributionPolynomialFactory(marginal) for marginal in marginals]
+    families = [ot.UniVariateDistributionPolynomialFactory(marginal) for marginal in marginals]
     basis = ot.OrthogonalProductPolynomialFactory(families, order)
     fits: list[tuple[float, Any]] = []
     for degree in range(1, HIGHEST_DEGREE + 1):
