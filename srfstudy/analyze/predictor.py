@@ -105,9 +105,7 @@ def fit(estimator: BaseEstimator, X: pd.DataFrame, target: Target, once: bool = 
         options[argument] = target.weights / unit
     if is_adaptive(model):  # Codes such as 101 are labels too.
         model.set_params(categorical_features=[X[name].dtype == object for name in X])
-        (model.fit_once if once and hasattr(model, "fit_once") else model.fit)(
-            X, y, groups=target.groups, **options
-        )
+        (model.fit_once if once else model.fit)(X, y, groups=target.groups, **options)
     else:
         encoder = make_encoder()
         model.fit(encoder.fit_transform(X), y, **options)

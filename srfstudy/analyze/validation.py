@@ -154,7 +154,7 @@ def _calibrate(models: list[Predictor], X: pd.DataFrame, splits: Sequence[Split]
     whole = [
         (model.estimator, *split)
         for model, split in zip(models, splits, strict=True)
-        if hasattr(model.estimator, "calibrate")
+        if is_adaptive(model.estimator)
         and len(getattr(model.estimator, "classes_", ())) == len(model.classes)
     ]
     members = None
