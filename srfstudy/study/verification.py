@@ -69,7 +69,7 @@ class Replay:
             for kind, text in self._check([stored[i] for i in self.rng.permutation(len(stored))]):
                 if after_gap:
                     kind, text = "unchecked", "it follows an experiment that could not be repeated"
-                self.findings[kind].append(f"{method}: {text}")
+                self.findings[kind].append(f"{method[:50]}: {text}")
         return results
 
     def _check(self, stored: list[tuple[Task, list[Row]]]) -> Iterator[tuple[str, str]]:
