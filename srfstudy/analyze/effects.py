@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.analyze.mixed_model import LEVEL, SPARE_UNITS, Errors, MixedModel
+from srfstudy.analyze.mixed_model import LEVEL, Errors, MixedModel
 from srfstudy.analyze.target import Target
 from srfstudy.analyze.terms import Input, Term, further_terms
 
@@ -23,7 +23,7 @@ _SHARES = {"line": 1, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
 # Shares of an input's variance that the other inputs leave unexplained.
 _NEAR_COPY, _CROWDED = 0.05, 0.25
-_SPARE_ROWS = 5
+_SPARE_ROWS, _SPARE_SETTINGS = 5, 3  # The degrees of freedom that it takes to judge a variance.
 _BAND = ("effect", "low", "high")
 _POOLING = 1.0  # The likelihood ratio below which settings have no variance of their own.
 
@@ -92,7 +92,7 @@ class Regression:
             self._enter([term for _, term in ranked], _NEAR_COPY)
         spare = errors.units.max() + 1 - len(self.model.coefficients)
         # With few settings to spare, as in a 2 x 3 factorial, their scatter is an interaction.
-        if may_pool and (spare < SPARE_UNITS or self.model.evidence < _POOLING):
+        if may_pool and (spare < _SPARE_SETTINGS or self.model.evidence < _POOLING):
             self.errors = Errors(errors.weights, np.arange(len(y)))
             self.model = self._fit(self.terms)
         self._select(self._absent(lines[:_LEADING]))

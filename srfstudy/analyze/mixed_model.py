@@ -9,7 +9,6 @@ from scipy import linalg, optimize, sparse, special
 from srfstudy._numerics.arrays import Matrix, Vector
 
 LEVEL = 0.05
-SPARE_UNITS = 3  # The degrees of freedom between units that it takes to judge their variance.
 _UNEVEN_LEVEL = 0.2  # Uneven noise is common among rows, so weak evidence of it is enough.
 
 
@@ -161,8 +160,6 @@ class MixedModel:
     def _satterthwaite(self, rows: Matrix) -> float:
         """Degrees of freedom: the units' for a contrast between them, the rows' for one within."""
         intercepts, information = self._information
-        if self.evidence <= 0 and information[0, 1] >= SPARE_UNITS:
-            return self.df  # The units show no variance of their own, and could have.
         gradient = np.array([1, ((intercepts @ rows) ** 2).sum() / rows.shape[1]])
         return max(1 / (gradient @ np.linalg.solve(information, gradient)), 0.1)
 
