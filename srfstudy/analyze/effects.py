@@ -18,8 +18,9 @@ from srfstudy.analyze.target import Target
 from srfstudy.analyze.terms import Input, Term, further_terms
 
 # The share of the level at which each kind of term is tested. Most effects have a slope, so the
-# line gets the ordinary test, and all the rest add a tenth to its false alarms.
-_SHARES = {"line": 1, "curve": 0.05, "pair": 0.025, "learnt": 0.025}
+# line gets the ordinary test, and all the rest add a tenth to its false alarms. Folds learn from
+# each other's rows, which can double the variance of the last test, so that is much stricter.
+_SHARES = {"line": 1, "curve": 0.05, "pair": 0.025, "learnt": 0.001}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
 # Shares of an input's variance that the other inputs leave unexplained.
 _NEAR_COPY, _CROWDED = 0.05, 0.25
