@@ -22,7 +22,6 @@ from srfstudy.adaptive.inspection import principal_directions, slopes_of, steepn
 from srfstudy.adaptive.likelihoods import Likelihood
 from srfstudy.adaptive.process import Fit, Training, basis_size
 from srfstudy.adaptive.recipes import INGREDIENTS
-from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations, checked_weights, gather, group_codes
 
 BATCH_CELLS = 2**20
@@ -90,10 +89,6 @@ class AdaptiveSRF(BaseEstimator, ABC):
             classes, how much it counts. A row of weight 0 is left out.
         groups : array-like of shape (n_samples,), optional
             Rows with the same label share a random effect. Predictions are then for a new group.
-
-        Returns
-        -------
-        self
         """
         with tqdm(desc="searches", total=1, disable=not self.verbose) as bar:
             draft = self._search(X, y, sample_weight, groups)
@@ -128,10 +123,10 @@ class AdaptiveSRF(BaseEstimator, ABC):
     def predict_members(self, X: Any) -> Matrix:
         """After `fit_once`, each process's predictions, for `calibrate`; NaN at a known site."""
         check_is_fitted(self, "_draft", msg="Call fit_once before predict_members.")
-        fits, parts = self._draft.fits, []
-        processes, target = {name: fit.process for name, fit in fits.items()}, self._draft.task[1]
+        processes = {name: fit.process for name, fit in self._draft.fits.items()}
+        target, parts = self._draft.task[1](self._draft.fits), []
         for _, rows in self._batches(X):
-            parts.append(target(fits).members(replace(rows, processes=processes).moments))
+            parts.append(target.members(replace(rows, processes=processes).moments))
             parts[-1][rows.sites >= 0] = np.nan
         return np.concatenate(parts)
 
@@ -144,10 +139,6 @@ class AdaptiveSRF(BaseEstimator, ABC):
         held_out : array-like
             For each training row, `predict_members` of a model that saw neither it nor its group.
             Rows that hold a NaN are skipped.
-
-        Returns
-        -------
-        self
         """
         check_is_fitted(self, "_draft", msg="Call fit_once before calibrate.")
         draft, given = self._draft, np.asarray(held_out, dtype=float)
@@ -179,16 +170,12 @@ class AdaptiveSRF(BaseEstimator, ABC):
             unknown = [self.without] if isinstance(self.without, str) else unknown
             raise ValueError(f"without={unknown} is unknown; list some of {list(INGREDIENTS)}.")
         training, row_sites, seen = self._read(X, y, sample_weight, groups)
-        n_sites, folds = len(training.rows), list(search_folds(training, seen.means(seen.y)))
-        size = basis_size(n_sites, training.most_basis)
-        needed = (5 if size == n_sites else 10) * size**2 + 16 * len(training.support) * max(
-            size, 500
-        )
-        require_memory(8.0 * needed, lower="max_directions, or the number of columns")
-        if n_sites > SETTINGS.most_folded and folds:  # The search can spare a fold.
-            training, folds = replace(training, searched=np.flatnonzero(~folds[0])), []
-        if is_classifier(self) and n_sites > SETTINGS.most_folded_classes:
-            folds = []
+        size = basis_size(len(training.rows), training.most_basis)
+        squares = (5 if size == len(training.rows) else 10) * size**2
+        n_floats = squares + 16 * len(training.support) * max(size, 500)
+        require_memory(8.0 * n_floats, lower="max_directions, or the number of columns")
+        searched, folds = search_folds(training, seen.means(seen.y), is_classes=is_classifier(self))
+        training = replace(training, searched=searched)
         task = self._task(seen)
         fits = fit_members(training, task[0], frozenset(self.without))
         return Draft(training, row_sites, folds, task, fits)
@@ -206,10 +193,8 @@ class AdaptiveSRF(BaseEstimator, ABC):
         if used.sum() < 2:
             raise ValueError("X has only 1 sample of any weight; at least 2 are needed.")
         cells = [replace(column, values=column.values[used]) for column in cells]
-        marks, target = (
-            marked_as_labels(cells, self.categorical_features),
-            self._encode(target[used]),
-        )
+        marks = marked_as_labels(cells, self.categorical_features)
+        target = self._encode(target[used])
         columns = [Column.of(each, mark, target) for each, mark in zip(cells, marks, strict=True)]
         rows, codes = as_matrix(columns, cells), np.unique(codes[used], return_inverse=True)[1]
         if groups is not None and not codes.any():
@@ -218,18 +203,11 @@ class AdaptiveSRF(BaseEstimator, ABC):
         is_grouped = groups is not None and codes.max() + 1 < len(codes)
         row_sites = np.full(n_rows, -1)
         first, row_sites[used], seen = gather(rows, target, weights[used], codes * is_grouped)
-        seed = seed_of(self.random_state)
-        recur = seen.has_replicates and not is_grouped
-        encoding = Encoding.of(rows[first], columns, seed, recur=recur)
-        training = Training(
-            encoding,
-            rows[first],
-            codes[first] if is_grouped else None,
-            np.arange(len(first)),
-            np.full(len(encoding.kinds), np.ptp(seen.y) > 0),
-            int(self.max_directions),
-            seed,
-        )
+        rows, seed = rows[first], seed_of(self.random_state)
+        encoding = Encoding.of(rows, columns, seed, recur=seen.has_replicates and not is_grouped)
+        support = np.full(len(encoding.kinds), np.ptp(seen.y) > 0)
+        site_groups, most = codes[first] if is_grouped else None, int(self.max_directions)
+        training = Training(encoding, rows, site_groups, np.arange(len(rows)), support, most, seed)
         return training, row_sites, seen
 
     def _calibrate(self, draft: Draft, members: Matrix, is_tested: Vector) -> Self:
@@ -262,10 +240,8 @@ class AdaptiveSRF(BaseEstimator, ABC):
         cells, encoding = read_cells(X), self._encoding
         validate_data(self, X, reset=False, skip_check_array=True)
         rows = as_matrix(encoding.columns, cells)
-        parts = chunks(
-            len(rows), BATCH_CELLS // max(self.n_directions_, 4 * len(encoding.kinds), 256)
-        )
-        return ((part, Rows(rows[part], encoding, self._processes)) for part in parts)
+        size = BATCH_CELLS // max(self.n_directions_, 4 * len(encoding.kinds), 256)
+        return ((p, Rows(rows[p], encoding, self._processes)) for p in chunks(len(rows), size))
 
 
 def _unsearched(training: Training) -> Vector:

@@ -1,6 +1,6 @@
 """From the latent processes to a rate: its mean, and the quantiles of its count."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.stats import nbinom, poisson
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.process import Fit
-from srfstudy.adaptive.stacking import Stack, minimum
+from srfstudy.adaptive.stacking import Numeric, Stack, minimum
 
 CHECKED_LEVELS = np.array([0.05, 0.25, 0.75, 0.95])
 LARGEST_LOG = 3.0  # How far a log rate may rise above the largest held-out one.
@@ -18,31 +18,14 @@ LARGEST_VARIANCE = 2.0  # A gamma law with more has its upper quantiles at zero.
 
 
 @dataclass(frozen=True)
-class Rate:
-    """An overdispersed count over its exposure.
+class Rate(Numeric):
+    """An overdispersed count over its exposure. Pairs are for new sites, and for known ones."""
 
-    Attributes
-    ----------
-    levels : ndarray of shape (2, n_members)
-        The factors on exp(z) that make the predicted counts add up to those observed: at new
-        sites, and at known ones.
-    exposure : float
-        That of a new row whose exposure is not given: the median.
-    dispersions : ndarray of shape (2,)
-        As `levels`, the factors on the squared coefficient of variation that the fit implies.
-    is_lognormal : bool
-        Whether a lognormal law of the rates suits the held-out counts better than a gamma law.
-    """
-
-    levels: Matrix
-    limits: Vector
+    levels: Matrix  # Each member's factor on exp(z), at which the counts add up to those observed.
     ceiling: float
-    noise: float
-    exposure: float
-    stack: Stack = field(default_factory=Stack)
-    dispersions: Vector = field(default_factory=lambda: np.ones(2))
-    gap_variances: Vector = field(default_factory=lambda: np.zeros(0))
-    is_lognormal: bool = False
+    exposure: float  # That of a row whose exposure is not given: the median.
+    dispersions: Vector  # The factors on the squared coefficient of variation that the fit implies.
+    is_lognormal: bool = False  # Whether that law of rates suits held-out counts better than gamma.
 
     @classmethod
     def of(cls, limits: Vector, fits: dict[str, Fit]) -> Self:
@@ -51,19 +34,14 @@ class Rate:
         logs = np.array([_logs(moments) for moments in _new_and_known(fits)])
         levels = seen.sums(seen.y).sum() / (seen.sums() @ np.exp(logs))
         ceiling, exposure = float(logs.max() + LARGEST_LOG), float(np.median(seen.weights))
-        return cls(levels, limits, ceiling, noise, exposure)
-
-    @property
-    def weights(self) -> Vector:
-        """Each member's part in the predictions."""
-        return self.stack.weights
+        return cls(levels, ceiling, exposure, np.ones(2), limits=limits, noise=noise)
 
     def calibrated(self, held: HeldOut, without: frozenset[str]) -> Self:
         """With the stack and the counts' law, from held-out predictions."""
         seen, (new, known) = held.fits[SMOOTH].likelihood.observations, _new_and_known(held.fits)
         usual = held.members.mean(axis=1) + 1e-300
         variances = usual / seen.sums() + usual**2 * self.noise
-        stack = Stack.of(held, held.members, seen.means(seen.y), variances, usual)
+        stack = Stack.of(held, seen.means(seen.y), variances, usual)
         stack = replace(stack, level=float(np.average(seen.y, weights=seen.weights)))
         rate = replace(self, stack=stack, gap_variances=held.gap_variances)
 
@@ -84,10 +62,6 @@ class Rate:
         """Each member's expected rate."""
         levels = self.levels[np.asarray(is_known, int)]
         return levels * np.exp(np.minimum(_logs(moments), self.ceiling))
-
-    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
-        """The expected rates."""
-        return self.stack(self.members(moments, is_known), is_known).clip(*self.limits)
 
     def quantiles(self, rows: Rows, levels: Vector, weights: Vector | None) -> Matrix:
         """The quantiles of the count over the exposure, shape (n_rows, n_levels)."""

@@ -14,7 +14,6 @@ from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy.adaptive.kernels import Kernel
 from srfstudy.adaptive.pairs import Pairs, Precision
 from srfstudy.adaptive.priors import Parameters, Prior, part, prefixed
-from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.warps import Warp
 
 BATCH_CELLS = 2**18  # A batch of covariances this size stays in the processor's cache.
@@ -32,7 +31,7 @@ class Covariance:
     def priors(self, n_terms: int) -> dict[str, Prior]:
         """Those of the warp and the kernels. The relevances' prior is the search's."""
         priors = prefixed("warp", self.warp.priors(len(self.terms)))
-        exception = Prior(np.zeros(len(self.terms)), SETTINGS.exception_deviation, by_input=True)
+        exception = Prior(np.zeros(len(self.terms)), 1.0, by_input=True)
         for kernel in self.kernels:
             priors |= prefixed(kernel.name, kernel.priors(n_terms) | {"exception": exception})
         return priors

@@ -21,28 +21,16 @@ LARGEST_SCORE = 1e4  # Its square must leave float64 room for the other rows.
 
 @dataclass(frozen=True)
 class Encoding:
-    """What the fit learnt of the columns. An input is a column of the design matrix.
-
-    Attributes
-    ----------
-    sources, kinds, values : ndarray of shape (n_inputs,)
-        Each input's column; what it is; and its filling for gaps, its period, or its level.
-    fillings : ndarray of shape (n_fillings, n_columns)
-        Values to try in a gap of a numeric column that had none in the fit; NaN for the others.
-    sites : ndarray of shape (n_sites, n_columns)
-        The sites that a new row may share, which is none unless the fit saw replicates.
-    ranges : ndarray of shape (2, n_inputs)
-        The least and greatest value of each number in the fit.
-    """
+    """What the fit learnt of the columns. An input is a column of the design matrix."""
 
     columns: list[Column]
-    sources: Vector
-    kinds: Vector
-    values: Vector
+    sources: Vector  # Each input's column,
+    kinds: Vector  # what it is,
+    values: Vector  # and its filling for gaps, its period, or its level.
     scaling: Scaling
-    fillings: Matrix
-    sites: Matrix
-    ranges: Matrix
+    fillings: Matrix  # Values to try in a numeric column that had no gap; NaN for the others.
+    sites: Matrix  # Those that a new row may share, which is none unless the fit saw replicates.
+    ranges: Matrix  # Each number's least and greatest value in the fit.
 
     @classmethod
     def of(cls, X: Matrix, columns: Sequence[Column], seed: int, *, recur: bool) -> Self:
@@ -54,7 +42,7 @@ class Encoding:
         ]
         sources, kinds, values = map(np.array, zip(*inputs, strict=True))
         rng = np.random.default_rng(seed)
-        sample = X[rng.permutation(len(X))[: SETTINGS.scaling_rows]]
+        sample = X[rng.permutation(len(X))[: SETTINGS.sampled_sites]]
         scaling = _scaling(_design(sample[:, sources], kinds, values), kinds >= LEVEL)
         levels = (np.arange(SETTINGS.n_fillings) + 0.5) / SETTINGS.n_fillings
         whole = np.setdiff1d(sources[kinds == NUMBER], sources[kinds == GAP])

@@ -1,6 +1,6 @@
 """The processes together: fitting them, repeating that in folds, and reading new rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from srfstudy.adaptive.settings import SETTINGS
 MEMBERS = SMOOTH, MONDRIAN, ISOTROPIC = "smooth", "mondrian", "isotropic"
 # By member, the mean of z and its variance without the noise, shape (2, n_rows, n_outputs).
 Moments = dict[str, Matrix]
+LONG_TABLE = SETTINGS.exact_sites * N_FOLDS // (N_FOLDS - 1)
 # Where a trend is read, on the way from the data's centre (0) to their edge (1).
 STATIONS = np.array([1, 0.25, -0.5])
 
@@ -30,41 +31,37 @@ def fit_members(
     fits, kept = {SMOOTH: smooth}, replace(training, support=smooth.process.covariance.support)
     if MONDRIAN not in without and kept.support.any():
         fits[MONDRIAN] = fit_process(mondrian_recipe(without), second, kept)
-    if ISOTROPIC not in without and len(training.rows) <= SETTINGS.most_folded:
+    if ISOTROPIC not in without and len(training.rows) <= LONG_TABLE:
         recipe = mondrian_recipe if is_classes else isotropic_recipe
         fits[ISOTROPIC] = fit_process(recipe(without | {"relevance"}), second, training)
     return fits
 
 
-def search_folds(training: Training, y: Vector) -> Iterator[Vector]:
-    """Masks of the sites to hide from the search in turn. The more sites, the fewer folds."""
+def search_folds(training: Training, y: Vector, *, is_classes: bool) -> tuple[Vector, list[Vector]]:
+    """The sites for the main search, and masks of those to hide from each of its repeats.
+
+    A long table needs no repeat, since the main search can spare a fold. Nor do a few hundred
+    labels, on which the search's optimism no longer shows in the probabilities.
+    """
     blocks, rng = training.blocks[:, None], np.random.default_rng(training.seed)
-    count = int(np.clip(np.ceil(SETTINGS.fold_work / len(y)), 2, N_FOLDS))
-    if blocks.any():
-        is_long = len(y) > SETTINGS.most_folded
-        folds = assign_folds(blocks, y, rng, n_folds=N_FOLDS if is_long else count)
-        yield from (folds == fold for fold in np.unique(folds))
+    count = int(np.ceil(SETTINGS.folded_sites / len(y)))
+    if blocks.max() >= LONG_TABLE:
+        return np.flatnonzero(assign_folds(blocks, y, rng)), []
+    if not blocks.any() or (is_classes and count <= 3):
+        return training.searched, []
+    folds = assign_folds(blocks, y, rng, n_folds=min(max(count, 2), N_FOLDS))
+    return training.searched, [folds == fold for fold in np.unique(folds)]
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What calibration learns from.
+    """What calibration learns from."""
 
-    Attributes
-    ----------
-    members : ndarray of shape (n_sites, n_members, ...)
-        Each member's prediction of each site, made without that site's group.
-    is_tested : ndarray of bool, shape (n_sites,)
-        Where the search, too, was blind to that group.
-    column_variances : ndarray of shape (n_columns,)
-        The variance of z that each column brings.
-    """
-
-    members: Matrix
-    is_tested: Vector
+    members: Matrix  # For each site, each member's prediction without that site's group.
+    is_tested: Vector  # Where the search, too, was blind to that group.
     fits: dict[str, Fit]
     training: Training
-    column_variances: Vector
+    column_variances: Vector  # The variance of z that each column brings.
 
     @property
     def gap_variances(self) -> Vector:

@@ -2,6 +2,7 @@
 
 A kernel gets its own hyperparameters, and an inverse length scale for each input.
 """
+# ruff: noqa: D102  (an override inherits its docstring)
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,7 +14,6 @@ import numpy as np
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.pairs import FAR, Pairs
 from srfstudy.adaptive.priors import Parameters, Prior
-from srfstudy.adaptive.settings import SETTINGS
 
 # Takes W, and differentiates sum(W * K) through the left rows alone: in the kernel's own
 # hyperparameters, in its log scales, and in those rows. For a symmetric W, that is half of it.
@@ -44,10 +44,8 @@ class Kernel(ABC):
 
 
 def _priors(scale: float, log_amplitude: float) -> dict[str, Prior]:
-    return {
-        "scale": Prior(np.log(scale), SETTINGS.scale_deviation),
-        "amplitude": Prior(log_amplitude, SETTINGS.amplitude_deviation),
-    }
+    """Lengths may span a factor of 50 either way, and a kernel may all but vanish."""
+    return {"scale": Prior(np.log(scale), 2.0), "amplitude": Prior(log_amplitude, 3.0)}
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,6 @@ class Radial(Kernel):
         """The correlation k and the slope -2 dk / dD; may overwrite the `distances` D."""
 
     def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Pullback]:
-        """See `Kernel.evaluate`."""
         scaled, variance = pairs.mapped(scales.__mul__), float(np.exp(2 * own["amplitude"]))
         distances, gradient = self.distances(scaled)
         correlation, slope = self.profile(distances)
@@ -81,7 +78,6 @@ class Exponential(Radial):
     name = "rough"
 
     def priors(self, n_terms: int) -> dict[str, Prior]:
-        """See `Kernel.priors`."""
         return _priors(n_terms**-0.5, -1.0)
 
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
@@ -102,11 +98,9 @@ class Mondrian(Radial):
     distances = staticmethod(Pairs.manhattan_distances)
 
     def priors(self, n_terms: int) -> dict[str, Prior]:
-        """See `Kernel.priors`."""
         return _priors(0.5 / n_terms, -0.3)
 
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
-        """See `Radial.profile`."""
         correlation = np.exp(np.negative(distances, out=distances), out=distances)
         return correlation, 2 * correlation
 
@@ -132,13 +126,11 @@ class SquaredExponential(Radial):
         }
 
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
-        """See `Radial.profile`."""
         np.minimum(distances, 2 * FAR, out=distances)
         distances *= -0.5
         return np.exp(distances, out=distances), distances
 
     def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Pullback]:
-        """See `Kernel.evaluate`."""
         stretches, p, k = self._stretches(own, scales), len(scales), own["directions"].shape[1]
         extended = pairs.mapped(lambda rows: np.hstack([rows, rows @ stretches]))
         padded = np.append(scales, np.ones(stretches.shape[1]))
@@ -156,7 +148,6 @@ class SquaredExponential(Radial):
         return covariance, pullback
 
     def reach(self, own: Parameters, scales: Vector) -> Vector:
-        """See `Kernel.reach`."""
         stretched = np.sqrt(scales**2 + (self._stretches(own, scales) ** 2).sum(axis=1))
         return Radial.reach(self, own, stretched)
 
@@ -172,11 +163,9 @@ class Linear(Kernel):
     name = "linear"
 
     def priors(self, n_terms: int) -> dict[str, Prior]:
-        """See `Kernel.priors`."""
-        return {"scale": Prior(np.log(0.3 * n_terms**-0.5), SETTINGS.scale_deviation)}
+        return {"scale": Prior(np.log(0.3 * n_terms**-0.5), 2.0)}
 
     def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Pullback]:
-        """See `Kernel.evaluate`."""
         scaled = pairs.mapped(scales.__mul__)
         products, gradient = scaled.products()
 
@@ -187,5 +176,4 @@ class Linear(Kernel):
         return products, pullback
 
     def variances(self, own: Parameters, scales: Vector, inputs: Matrix) -> Vector:
-        """See `Kernel.variances`."""
         return inputs**2 @ scales**2

@@ -5,6 +5,7 @@
 The solver sees only Gaussian observations of z. Where a likelihood is not Gaussian, expectation
 propagation supplies them: the site parameters, a mean and a variance for each site and output.
 """
+# ruff: noqa: D102  (an override inherits its docstring)
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -71,7 +72,7 @@ class Likelihood(ABC):
         """The mean and variance of each cavity times its likelihood, on ever narrower grids."""
         means, variances = cavities[..., None]
         centres, reach = means, 6 * np.sqrt(variances)
-        for _ in range(SETTINGS.quadrature_rounds):
+        for _ in range(3):  # Each narrows the grid up to tenfold, for large counts.
             z = centres + reach * NODES
             masses = softmax(self.log_density(z) - (z - means) ** 2 / (2 * variances), axis=-1)
             centres = (masses * z).sum(axis=-1, keepdims=True)
@@ -126,7 +127,6 @@ class Gaussian(Likelihood):
 
     @property
     def is_exact(self) -> bool:
-        """See `Likelihood.is_exact`."""
         return not np.isfinite(self.plateaus).any()
 
     def link(self, own: Parameters) -> Link:
@@ -134,7 +134,6 @@ class Gaussian(Likelihood):
         return Link.of(self.reference, own.get("link", STRAIGHT))
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         link = {"link": Prior(np.array([0, 1.5]), np.array([1, 1.5]), 0.5)} if self.bends else {}
         return {"noise": Prior(-1.0, 5.0), **link}
 
@@ -147,15 +146,12 @@ class Gaussian(Likelihood):
         return self.observations.means(self.link(own).to_latent(self.observations.y))[:, None]
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         return 1 / self.observations.sums()
 
     def tilt(self, cavities: Matrix) -> Matrix:
-        """See `Likelihood.tilt`."""
         return _truncated(cavities, self.sides)
 
     def refine(self, sites: Matrix, cavities: Matrix, step: float) -> Matrix:
-        """See `Likelihood.refine`."""
         return np.where(self.sides == 0, 0, Likelihood.refine(self, sites, cavities, step))
 
     def gradient(self, own: Parameters, noise: float, duals: Matrix) -> Parameters:
@@ -213,7 +209,6 @@ class Probit(Classes):
         return np.array([means, np.ones_like(means)])
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         margins = z / SETTINGS.probit_width + self.levels[:, None]
         hits, counts = self.proportions[..., None], self.counts[..., None]
         return counts * (hits * log_ndtr(margins) + (1 - hits) * log_ndtr(-margins))
@@ -237,7 +232,6 @@ class Indicators(Classes):
 
     @property
     def is_exact(self) -> bool:
-        """See `Likelihood.is_exact`."""
         return True
 
     @property
@@ -246,7 +240,6 @@ class Indicators(Classes):
         return float(np.sqrt(np.mean(self.shares * (1 - self.shares))))
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         return {"noise": Prior(-0.7, 1.0)}
 
     def start(self) -> Matrix:
@@ -256,7 +249,6 @@ class Indicators(Classes):
         return np.array(np.broadcast_arrays(means, least))
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         return 1 / self.counts[:, 0]
 
     def gradient(self, own: Parameters, noise: float, duals: Matrix) -> Parameters:
@@ -277,7 +269,6 @@ class Poisson(Likelihood):
     level: float
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         return {"noise": Prior(-1.5, 1.5)}
 
     def start(self) -> Matrix:
@@ -286,12 +277,10 @@ class Poisson(Likelihood):
         return np.array([np.log((counts + 0.5) / (expected + 0.5)), 1 / (counts + 0.5)])[..., None]
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         seen = self.observations
         return seen.sums(seen.weights) / seen.sums() ** 2
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         counts, expected = self._counts()[..., None, None]
         return counts * z - expected * np.exp(np.minimum(z, 100))
 
@@ -319,7 +308,6 @@ class Scale(Likelihood):
         return np.array([2 * np.minimum(seen.means(seen.y) - 1, 3), 4 / seen.sums()])[..., None]
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         seen = self.observations
         counts, sizes = np.array([seen.sums(), seen.sums(seen.y)])[..., None, None]
         return -counts * z / 2 - sizes * np.exp(np.minimum(-z / 2, 100))

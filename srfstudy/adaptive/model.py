@@ -99,7 +99,7 @@ class Model:
         variances = extra + np.reshape(shared, (-1, 1))
         group = variance(parameters, "group")
         condition = (signal + group) * (1 / variances).sum(axis=0).max()
-        is_easy = len(variances) > SETTINGS.single_sites and condition < SETTINGS.single_condition
+        is_easy = len(variances) > 150 and condition < 2e5  # Then float32 is faster, and enough.
         precision = np.float32 if is_easy else np.float64
         targets = self.likelihood.offsets(part("likelihood", parameters)) + sites[0]
         return Regression(targets, variances, self.groups, group, precision)

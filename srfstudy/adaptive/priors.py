@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from srfstudy._numerics.arrays import Matrix
 
 Parameters = dict[str, Any]  # Arrays, some of them without dimensions.
@@ -14,24 +12,14 @@ Parameters = dict[str, Any]  # Arrays, some of them without dimensions.
 class Prior:
     """Independent Gaussians on an array of hyperparameters. The search starts at their centre.
 
-    Attributes
-    ----------
-    centre, deviation : float or ndarray
-    pace : float
-        The length of the search's steps, relative to those of a log scale.
-    by_input : bool
-        The first axis counts the inputs. Only the rows of leading inputs move.
+    The search's steps are `pace` times those of a log scale. With `by_input` the first axis counts
+    the inputs, and only the rows of leading inputs move.
     """
 
     centre: Matrix | float
     deviation: Matrix | float
     pace: float = 1.0
     by_input: bool = False
-
-
-def centres(priors: dict[str, Prior]) -> Parameters:
-    """The most probable hyperparameters before any data."""
-    return {name: np.array(prior.centre, dtype=float) for name, prior in priors.items()}
 
 
 def prefixed(prefix: str, items: dict) -> dict:

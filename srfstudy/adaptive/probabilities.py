@@ -18,32 +18,20 @@ SOFTNESS, FLOOR = 0.05, 0.003  # Of the positive part of a predicted indicator.
 # The regression's features: the smooth member's log probability, then the others' predicted
 # indicators, then their logarithms. Each has its member, and its slope if that member stood alone.
 OWNERS, USUAL_SLOPES = np.array([0, 1, 2, 1, 2]), np.array([1, 2, 2, 0.8, 0.8])
+IS_LOG = np.array([1, 0, 0, 1, 1])
 MIXTURES = np.linspace(0.05, 0.95, 19)
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """A `mixture` of softmaxes of features of the members' predictions.
-
-    Attributes
-    ----------
-    shares : ndarray of shape (n_classes,)
-    levels, blurs : ndarray of shape (n_outputs,)
-        The probit process's prior mean, and the variance that blurs a margin near zero.
-    unit : float
-        Of the indicators that the other processes predict.
-    smoothing : float
-        The part of `shares` in every prediction, 1 / (n + 1) as in Laplace's rule.
-    known : ndarray of shape (n_sites, n_classes)
-        The probabilities at the sites that a new row may share.
-    """
+    """A `mixture` of softmaxes of features of the members' predictions."""
 
     shares: Vector
-    levels: Vector
-    blurs: Vector
-    unit: float
-    smoothing: float
-    known: Matrix
+    levels: Vector  # For each output, the probit process's prior mean,
+    blurs: Vector  # and the variance that blurs a margin near zero.
+    unit: float  # Of the indicators that the other processes predict.
+    smoothing: float  # The part of `shares` in every prediction: 1 / (n + 1), by Laplace's rule.
+    known: Matrix  # The probabilities at the sites that a new row may share.
     intercepts: Matrix = field(default_factory=lambda: np.zeros((1, 1)))
     slopes: Matrix = field(default_factory=lambda: np.zeros((1, len(OWNERS))))
     mixture: Vector = field(default_factory=lambda: np.ones(1))
@@ -71,26 +59,9 @@ class Probabilities:
         # A site counts once, however often it was observed: its held-out error is one error.
         hits = (counts / seen.counts[:, None])[held.is_tested]
         members, fitted = held.members[held.is_tested], np.isin(MEMBERS, list(held.fits))[OWNERS]
-        # Mixed, not multiplied: where selection dropped a cause, its members are sure and wrong.
-        parts = [self._regressed(members, hits, fitted & (OWNERS < 2))]
-        found = parts[0]
+        found = self._regressed(members, hits, fitted & (OWNERS < 2))
         if fitted[2]:
-            parts.append(self._regressed(members, hits, OWNERS == 2))
-            selected, dense = (part._joined(members) for part in parts)
-            scores = np.array(
-                [np.vdot(hits, np.log(selected + w * (dense - selected))) for w in MIXTURES]
-            )
-            share = (
-                softmax(scores / SETTINGS.stack_temper + np.log(MIXTURES * (1 - MIXTURES)))
-                @ MIXTURES
-            )
-            if share > SETTINGS.least_isotropic:
-                intercepts, slopes = map(
-                    np.vstack, zip(*((p.intercepts, p.slopes) for p in parts), strict=True)
-                )
-                found = replace(
-                    self, intercepts=intercepts, slopes=slopes, mixture=np.array([1 - share, share])
-                )
+            found = found._mixed(self._regressed(members, hits, OWNERS == 2), members, hits)
         if not len(held.training.encoding.sites):
             return found
         return replace(found, known=_updated(found._joined(held.members), counts))
@@ -114,23 +85,42 @@ class Probabilities:
 
     def _regressed(self, members: Matrix, hits: Matrix, used: Vector) -> Self:
         """One softmax of the `used` features. With no slopes it gives the classes' shares."""
-        origin = _features(np.tile(self.shares, (1, len(MEMBERS), 1)))[0]
         usual, k = USUAL_SLOPES * used / len(set(OWNERS[used])), len(self.shares)
-        features = (_features(members) - origin) * usual
-        # Half of the doubt about the slopes is common to them all.
-        precision = np.linalg.inv(1 + np.eye(len(usual))) / SETTINGS.slope_deviation**2
+        features = _features(members) * usual
+        # The prior on the slopes' factors: a deviation of 0.5 each, and as much in common.
+        precision = np.linalg.inv(0.5**2 * (1 + np.eye(len(usual))))
+
+        def intercepts(guess: Vector) -> Vector:
+            """The classes' shares take what weight the logarithms leave."""
+            linear, logarithmic = np.bincount(IS_LOG, usual * guess[:-k])
+            return guess[-k:] + max(1 - logarithmic, 0) * np.log(self.shares) - linear * self.shares
 
         def loss(guess: Vector) -> float:
             factors, shifts = guess[:-k], guess[-k:]
-            logs = log_softmax(np.log(self.shares) + shifts + features @ factors, axis=1)
-            prior = (factors - 1) @ precision @ (factors - 1) + shifts @ shifts * 10
+            logs = log_softmax(intercepts(guess) + features @ factors, axis=1)
+            prior = (factors - 1) @ precision @ (factors - 1) + shifts @ shifts
             return prior / 2 - np.vdot(hits, logs)
 
         bounds = [(0, None)] * len(usual) + [(None, None)] * k
         best = minimum(loss, np.append(np.ones(len(usual)), np.zeros(k)), bounds=bounds)
-        slopes = usual * best[:-k]
-        intercepts = np.log(self.shares) + best[-k:] - origin @ slopes
-        return replace(self, intercepts=intercepts[None], slopes=slopes[None])
+        return replace(self, intercepts=intercepts(best)[None], slopes=(usual * best[:-k])[None])
+
+    def _mixed(self, other: Self, members: Matrix, hits: Matrix) -> Self:
+        """With the isotropic member at its posterior mean share, if that is worth every column.
+
+        Where selection dropped a cause its members are sure and wrong, which a product would keep.
+        """
+        own, others = self._joined(members), other._joined(members)
+        scores = np.array([np.vdot(hits, np.log(own + w * (others - own))) for w in MIXTURES])
+        prior = np.log(MIXTURES * (1 - MIXTURES))
+        if (share := softmax(scores / SETTINGS.stack_temper + prior) @ MIXTURES) < 0.25:
+            return self
+        return replace(
+            self,
+            intercepts=np.vstack([self.intercepts, other.intercepts]),
+            slopes=np.vstack([self.slopes, other.slopes]),
+            mixture=np.array([1 - share, share]),
+        )
 
     def _joined(self, members: Matrix) -> Matrix:
         logits = self.intercepts.T + _features(members) @ self.slopes.T

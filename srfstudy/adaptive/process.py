@@ -12,7 +12,6 @@ from srfstudy.adaptive.likelihoods import Classes, Likelihood
 from srfstudy.adaptive.model import Model, variance
 from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.recipes import Recipe
-from srfstudy.adaptive.search import Search
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import sample_sites
 from srfstudy.adaptive.solver import Posterior, Solution, solve_exactly, solve_through_basis
@@ -20,28 +19,14 @@ from srfstudy.adaptive.solver import Posterior, Solution, solve_exactly, solve_t
 
 @dataclass(frozen=True)
 class Training:
-    """The training sites, and what every process fitted to them shares.
-
-    Attributes
-    ----------
-    rows : ndarray of shape (n_sites, n_columns)
-        Not encoded, since a long table's inputs are too many to hold.
-    groups : ndarray of int, or None
-        Each site's group, in ascending order.
-    searched : ndarray of int
-        The sites that the search for hyperparameters may see.
-    support : ndarray of bool, shape (n_inputs,)
-        The inputs that may be used.
-    most_basis : int
-        The most sites that are solved exactly.
-    """
+    """The training sites, and what every process fitted to them shares."""
 
     encoding: Encoding
-    rows: Matrix
-    groups: Vector | None
-    searched: Vector
-    support: Vector
-    most_basis: int
+    rows: Matrix  # One a site. Not encoded, since a long table's inputs are too many to hold.
+    groups: Vector | None  # Each site's, in ascending order.
+    searched: Vector  # The sites that the search for hyperparameters may see.
+    support: Vector  # A mask of the inputs that may be used.
+    most_basis: int  # The most sites that are solved exactly.
     seed: int
 
     @property
@@ -57,18 +42,12 @@ class Training:
 
 @dataclass(frozen=True)
 class Process:
-    """A fitted process.
-
-    Attributes
-    ----------
-    known : ndarray of shape (2, n_sites, n_outputs)
-        The mean and variance of f plus the site effect, at the sites that a new row may share.
-    """
+    """A fitted process."""
 
     covariance: Covariance
     parameters: Parameters
     posterior: Posterior
-    known: Matrix
+    known: Matrix  # The moments of f plus the site effect, at the sites that a new row may share.
 
     @property
     def effects(self) -> float:
@@ -131,8 +110,7 @@ def fit_process(
     start = Model(
         covariance, likelihood.take(sample), warp.prepare(scores), sample_groups, has_site_effect
     )
-    search = Search(start, recipe.pinned, rng)
-    recipe.schedule(search)
+    search = recipe.climb(start, rng)
 
     # A level that the sample lacks keeps the scale of its column's other levels.
     covariance, parameters = search.model.covariance, search.parameters
@@ -167,7 +145,7 @@ def _solve_many(
         scores = training.encoding(training.rows[rows])
         return covariance.inputs(parameters, covariance.warp.prepare(scores))
 
-    folds = rng.permutation(blocks.max() + 1)[blocks] % SETTINGS.n_folds
+    folds = rng.permutation(blocks.max() + 1)[blocks] % 4  # Each fold holds a square matrix.
     basis = inputs_of(rng.permutation(n_sites)[: basis_size(n_sites, training.most_basis)])
 
     def solve(size: int, *, with_variances: bool = False) -> Solution:
@@ -178,7 +156,7 @@ def _solve_many(
         )  # fmt: skip
 
     for _ in range(0 if model.likelihood.is_exact else SETTINGS.sweeps):
-        rough = solve(1 + len(basis) // SETTINGS.sweep_thinning)
+        rough = solve(1 + len(basis) // 4)  # Site parameters need only a rough posterior.
         sites = model.likelihood.refine(sites, rough.cavities(sites), SETTINGS.damping)
     return solve(len(basis), with_variances=with_variances)
 

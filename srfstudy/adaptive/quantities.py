@@ -10,12 +10,13 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.targets import level_and_unit
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.likelihoods import Gaussian
+from srfstudy.adaptive.model import variance
 from srfstudy.adaptive.priors import part
 from srfstudy.adaptive.process import Fit
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations
 from srfstudy.adaptive.spread import NoiseScale, Scores, fit_noise_scale
-from srfstudy.adaptive.stacking import Stack, minimum
+from srfstudy.adaptive.stacking import Numeric, Stack, minimum
 from srfstudy.adaptive.warps import Link
 
 NORMAL_NODES = ndtri((np.arange(64) + 0.5) / 64)
@@ -48,37 +49,22 @@ def gaussians(seen: Observations, plateaus: Vector, *, bends: bool) -> tuple[Gau
 
 
 @dataclass(frozen=True)
-class Quantity:
+class Quantity(Numeric):
     """A real-valued target's predictive distribution.
 
-    Attributes
-    ----------
-    level, unit : float
-        They standardise the target.
-    limits : ndarray of shape (2,)
-        The least and greatest prediction.
-    noise, mean_weight, usual_noise : float
-        The noise variance of z at the mean weight, and for a row whose weight is not given.
-    power, scale, scores
-        An error is a score, times the deviation of z, times the link's stretch to this power,
-        times the noise scale. The scores are those of new sites, and of known ones.
-    tested_variance : float
-        The largest variance of z, noise aside, that held-out sites put to the test.
+    An error is a score, times the deviation of z, times the link's stretch to a `power`, times the
+    noise's `scale`.
     """
 
-    level: float
+    level: float  # With the next, it standardises the target.
     unit: float
-    limits: Vector
     link: Link
-    noise: float
     mean_weight: float
-    usual_noise: float
-    stack: Stack = field(default_factory=Stack)
+    usual_noise: float  # For a row whose weight is not given.
     power: float = 0.0
     scale: NoiseScale | None = None
-    scores: list[Scores] = field(default_factory=list)
-    gap_variances: Vector = field(default_factory=lambda: np.zeros(0))
-    tested_variance: float = np.inf
+    scores: list[Scores] = field(default_factory=list)  # For new sites, and for known ones.
+    tested_variance: float = np.inf  # The largest in z, noise aside, among the held-out sites.
 
     @classmethod
     def of(cls, seen: Observations, limits: Vector, fits: dict[str, Fit]) -> Self:
@@ -89,22 +75,15 @@ class Quantity:
         noise, weight = process.noise + SETTINGS.least_noise, float(seen.weights.mean())
         limits = limits if np.ptp(seen.y) > 0 else seen.y[[0, 0]]
         usual = float(np.mean(noise * weight / seen.weights))
-        return cls(*level_and_unit(seen.y), limits, link, noise, weight, usual)
-
-    @property
-    def weights(self) -> Vector:
-        """Each member's part in the predictions."""
-        return self.stack.weights
+        return cls(*level_and_unit(seen.y), link, weight, usual, limits=limits, noise=noise)
 
     def calibrated(self, held: HeldOut, without: frozenset[str]) -> Self:
         """With the stack, any floor at zero, and the errors' law, from held-out predictions."""
         fit = held.fits[SMOOTH]
         seen = fit.likelihood.observations
         y = self._restore(seen.means(seen.y))
-        variances = (
-            np.exp(2 * fit.process.parameters.get("site", -np.inf)) + self.noise / seen.sums()
-        )
-        found = replace(self, stack=Stack.of(held, held.members, y, variances, 1.0))
+        variances = variance(fit.process.parameters, "site") + self.noise / seen.sums()
+        found = replace(self, stack=Stack.of(held, y, variances, 1.0))
         means = found.stack(held.members)
         least = self._restore(seen.y).min()
         if "limits" not in without and least > -1e-9 * self.unit and _stays_positive(y, means):
@@ -116,10 +95,6 @@ class Quantity:
         first = self._nodes(moments[SMOOTH]).mean(axis=1)
         others = (moments[name][0, :, 0] if name in moments else first for name in MEMBERS[1:])
         return self._restore(np.column_stack([first, *others]))
-
-    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
-        """The expected targets."""
-        return self.stack(self.members(moments, is_known), is_known).clip(*self.limits)
 
     def quantiles(self, rows: Rows, levels: Vector, weights: Vector | None) -> Matrix:
         """The targets' quantiles, shape (n_rows, n_levels)."""
@@ -139,7 +114,8 @@ class Quantity:
         factors = self.scale(rows.encoding(rows.X)) if self.scale else 1.0
         scores = np.array([each.quantiles(np.append(0.5, levels)) for each in self.scores])[places]
         medians, offsets = np.hsplit((units * factors * np.sqrt(variances))[:, None] * scores, [1])
-        beyond = np.hypot(units * np.sqrt(untested), rows.trend_errors(self.means))
+        disputed = self.stack.excess(self.members(rows.moments))
+        beyond = np.sqrt(units**2 * untested + disputed**2 + rows.trend_errors(self.means) ** 2)
         reaches = np.hypot(offsets - medians, np.outer(beyond, ndtri(levels)))
         return means[:, None] + medians + np.sign(levels - 0.5) * reaches
 
@@ -197,7 +173,7 @@ def _stays_positive(y: Vector, means: Vector) -> bool:
     if y.min() > 0 and np.ptp(y) > 0:
         relative = np.sqrt(np.mean(np.log(y / means.clip(y.min())) ** 2)) + 1e-300
         gain = max(gain, np.log(deviation / relative / y).sum())
-    return bool(gain > SETTINGS.noise_charge)
+    return bool(gain > SETTINGS.evidence)
 
 
 def _variance_law(residuals: Vector, variances: Vector, stretches: Vector, gaps: Vector) -> Vector:

@@ -8,8 +8,9 @@ import numpy as np
 from srfstudy._numerics.arrays import Matrix
 from srfstudy.adaptive.kernels import Exponential, Kernel, Linear, Mondrian, SquaredExponential
 from srfstudy.adaptive.likelihoods import Classes
+from srfstudy.adaptive.model import Model
 from srfstudy.adaptive.search import Search
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Stage
 from srfstudy.adaptive.warps import PiecewiseWarp, SmoothWarp, Warp
 
 INGREDIENTS = (
@@ -22,6 +23,7 @@ PINS = {
     "directions": {"directions": 0.0},
     "principal_axes": {"principal_level": -30.0},
     "warp": {"shares": 0.0, "level": 0.0, "stretches": 0.0},
+    "own shapes": {"shares": 0.0, "level": 0.7, "exception": 0.0},
 }
 
 
@@ -31,9 +33,28 @@ class Recipe:
 
     warp: Callable[[Matrix], Warp]
     kernels: Callable[[Matrix], tuple[Kernel, ...]]
-    schedule: Callable[[Search], None]
-    pinned: dict[str, float]
+    stages: tuple[Stage, ...]
     most_sites: int
+    without: frozenset[str]
+
+    def climb(self, model: Model, rng: np.random.Generator) -> Search:
+        """Search for the hyperparameters. With no `stages` of its own it also selects inputs."""
+        pinned = {key: v for name in self.without for key, v in PINS.get(name, {}).items()}
+        search, pairs = Search(model, pinned, rng), not self.without & {"relevance", "pairs"}
+        for stage in self.stages:
+            search.climb(stage)
+        if self.stages:
+            return search
+        for stage, is_first in ((SETTINGS.screen, True), (SETTINGS.shape, False)):
+            search.climb(stage, exceptions=not is_first)
+            search.admit_leaders(pairs=pairs, restart=is_first)
+            search.add_directions()
+        # Labels say too little for more steps to pay: they would overfit.
+        if not isinstance(model.likelihood, Classes):
+            search.settle(prunes="pruning" not in self.without)
+        elif "pruning" not in self.without:
+            search.prune()
+        return search
 
 
 def smooth_recipe(without: frozenset[str]) -> Recipe:
@@ -43,54 +64,34 @@ def smooth_recipe(without: frozenset[str]) -> Recipe:
         every = SquaredExponential(_principal_axes(scores)), Exponential(), Linear()
         return tuple(kernel for kernel in every if kernel.name not in without)
 
-    def schedule(search: Search) -> None:
-        pairs = not without & {"relevance", "pairs"}
-        search.climb(SETTINGS.screen, exceptions=False)
-        search.admit_leaders(pairs=pairs, restart=True)
-        search.add_directions()
-        search.climb(SETTINGS.shape)
-        search.admit_leaders(pairs=pairs)
-        search.add_directions()
-        # Labels say too little for more steps to pay: they would overfit.
-        if not isinstance(search.model.likelihood, Classes):
-            search.settle(SETTINGS.most_rounds, prunes="pruning" not in without)
-        elif "pruning" not in without:
-            search.prune()
-
-    return Recipe(SmoothWarp.of, kernels, schedule, _pins(without), SETTINGS.smooth_sites)
+    return Recipe(SmoothWarp.of, kernels, (), SETTINGS.exact_sites, without)
 
 
 def mondrian_recipe(without: frozenset[str]) -> Recipe:
     """Axis-parallel steps, at thresholds that a piecewise warp brings out."""
-    return Recipe(
-        PiecewiseWarp.of,
-        lambda scores: (Mondrian(), Linear()),
-        lambda search: search.climb(*SETTINGS.mondrian),
-        _pins(without),
-        SETTINGS.mondrian_sites,
-    )
+    kernels, stages = (Mondrian(), Linear()), SETTINGS.mondrian
+    return Recipe(PiecewiseWarp.of, lambda _: kernels, stages, SETTINGS.sampled_sites, without)
 
 
 def isotropic_recipe(without: frozenset[str]) -> Recipe:
     """All inputs alike and unwarped, which suits signals that are many and weak."""
     return Recipe(
-        SmoothWarp.of,
+        lambda scores: SmoothWarp.of(0 * scores),  # It finds nothing to warp.
         lambda scores: (SquaredExponential(_principal_axes(scores)), Linear()),
-        lambda search: search.climb(SETTINGS.brief),
-        _pins(without | {"relevance", "warp"}),
-        SETTINGS.smooth_sites,
+        (SETTINGS.brief,),
+        SETTINGS.exact_sites,
+        without | {"relevance"},
     )
 
 
-def noise_recipe() -> Recipe:
-    """A plain smooth function, for the log size of the errors."""
-    return Recipe(
-        SmoothWarp.of,
-        lambda scores: (SquaredExponential(np.zeros((scores.shape[1], 0))),),
-        lambda search: search.climb(SETTINGS.brief, exceptions=False),
-        {"shares": 0.0, "level": 0.7},
-        SETTINGS.noise_sites,
-    )
+# A plain smooth function, for the log size of the errors.
+NOISE_RECIPE = Recipe(
+    SmoothWarp.of,
+    lambda scores: (SquaredExponential(np.zeros((scores.shape[1], 0))),),
+    (SETTINGS.brief,),
+    SETTINGS.exact_sites,
+    frozenset({"own shapes"}),
+)
 
 
 def _principal_axes(scores: Matrix) -> Matrix:
@@ -98,7 +99,3 @@ def _principal_axes(scores: Matrix) -> Matrix:
     # An axis without variance is set by rounding alone.
     whitened = (axes.T / (singular + 1e-3) ** SETTINGS.whitening)[:, singular > 1e-9]
     return whitened[:, : SETTINGS.most_principal_axes].copy()
-
-
-def _pins(without: frozenset[str]) -> dict[str, float]:
-    return {name: value for each in without for name, value in PINS.get(each, {}).items()}

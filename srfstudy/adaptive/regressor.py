@@ -61,7 +61,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
         Their shares of its squared slopes.
     held_out_predictions_ : ndarray of shape (n_samples,)
         Each training row's prediction without its site or group, under hyperparameters from a
-        fold that hid them; NaN at zero weight. Beyond 2,000 distinct rows only one fold is hidden.
+        fold that hid them; NaN at zero weight. Beyond 1,875 distinct rows only one fold is hidden.
     n_rounds_, n_directions_ : int
         The rounds of the search, and the number of basis functions.
 

@@ -7,40 +7,31 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy.adaptive.model import Model
-from srfstudy.adaptive.priors import Parameters, centres
+from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.selection import choose_support, revive_pair
 from srfstudy.adaptive.settings import SETTINGS, Stage
 from srfstudy.adaptive.sites import sample_sites
+
+FIRST_STRIDE, LONGEST_STRIDE, STEPS_A_ROUND = 0.12, 0.5, 4  # Of Rprop.
 
 
 class Search:
     """The state of a search on `model`, in which the `pinned` hyperparameters keep their values.
 
-    Attributes
-    ----------
-    model : Model
-        It changes as inputs are pruned.
-    parameters : dict
-    sites : ndarray of shape (2, n_sites, n_outputs)
-        The site parameters, refined whenever their sites are visited.
-    leading : ndarray of bool, shape (n_inputs,)
-        The inputs whose own hyperparameters may move. On idle inputs they would fit noise.
+    The `model` changes as inputs are pruned, and the site parameters `sites` are refined whenever
+    they are visited. Only `leading` inputs move their hyperparameters: others would fit noise.
     """
 
     def __init__(self, model: Model, pinned: dict[str, float], rng: np.random.Generator) -> None:
         self.model, self.pinned, self.rng = model, pinned, rng
         terms, self.leading = model.covariance.terms, model.covariance.support.copy()
         self.priors = model.priors(max(1, len(set(terms[self.leading]))))
-        self.parameters = centres(self.priors) | {"relevance": np.zeros(terms[-1] + 1)}
+        self.parameters = {name: np.array(p.centre, float) for name, p in self.priors.items()}
+        self.parameters["relevance"] = np.zeros(terms[-1] + 1)
         self.sites = model.likelihood.start()
         self._duals = np.zeros_like(self.sites[0])
         self.n_rounds = 0
         self._move({})
-
-    def climb(self, *stages: Stage, exceptions: bool = True) -> None:
-        """Take Adam's steps on batches; each stage's rate falls to zero over its second half."""
-        for stage in stages:
-            self._adam(stage, exceptions)
 
     def admit_leaders(self, *, pairs: bool, restart: bool = False) -> None:
         """Add the inputs of most relevance to the leading ones, or `restart` with those alone."""
@@ -68,23 +59,23 @@ class Search:
             self.priors[name] = replace(self.priors[name], centre=0.0)
             self._move({})
 
-    def settle(self, most_rounds: int, *, prunes: bool) -> None:
+    def settle(self, *, prunes: bool) -> None:
         """Take rounds of Rprop on all sites for as long as they pay, and prune after the first.
 
         Its strides shrink to suit nearly noise-free data, where Adam's would not.
         """
         slopes_now = partial(self._slopes, np.arange(len(self._duals)))
         slopes = slopes_now()
-        strides = {name: np.full_like(slope, SETTINGS.strides[0]) for name, slope in slopes.items()}
+        strides = {name: np.full_like(slope, FIRST_STRIDE) for name, slope in slopes.items()}
         signs = {name: np.zeros_like(slope) for name, slope in slopes.items()}
-        for count in range(1, most_rounds + 1):
+        for count in range(1, SETTINGS.most_rounds + 1):
             gain = 0.0
-            for _ in range(SETTINGS.steps_a_round):
+            for _ in range(STEPS_A_ROUND):
                 for name, slope in slopes.items():
                     sign = _soft_sign(slope)
                     agreement = sign * signs[name]
                     growth = np.where(agreement > 0, 1.3, 2.0) ** agreement
-                    strides[name] = np.minimum(strides[name] * growth, SETTINGS.strides[1])
+                    strides[name] = np.minimum(strides[name] * growth, LONGEST_STRIDE)
                     signs[name] = sign * (1 + np.minimum(agreement, 0))
                 before = self.parameters
                 self._move({name: strides[name] * signs[name] for name in slopes})
@@ -105,7 +96,7 @@ class Search:
             if count == 1 and prunes:
                 self.prune()
                 slopes = slopes_now()
-            elif gain < SETTINGS.worthwhile_gain:
+            elif gain < 1:  # In log posterior.
                 break
 
     def prune(self) -> None:
@@ -115,7 +106,8 @@ class Search:
         self.model = replace(self.model, covariance=covariance)
         self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_leading))
 
-    def _adam(self, stage: Stage, exceptions: bool) -> None:
+    def climb(self, stage: Stage, *, exceptions: bool = True) -> None:
+        """Take Adam's steps on batches; the rate falls to zero over the stage's second half."""
         means: Parameters = {}
         squares: Parameters = {}
         for step in range(1, stage.steps + 1):
@@ -142,11 +134,11 @@ class Search:
         pull = np.log(len(relevance) + 1) * relevance / (1 + relevance**2)
         slopes = {"relevance": gradient["relevance"] - pull}
         n_leading = len(set(self.model.covariance.terms[self.leading]))
-        caution = 1 + SETTINGS.caution * n_leading / len(self._duals)
+        tightness = 1 + SETTINGS.regularisation * n_leading / len(self._duals)
         for name, prior in self.priors.items():
             pull = (self.parameters[name] - prior.centre) / prior.deviation**2
             if prior.by_input:
-                slopes[name] = ((gradient[name] - caution * pull).T * self.leading).T
+                slopes[name] = ((gradient[name] - tightness * pull).T * self.leading).T
             else:
                 slopes[name] = np.asarray(gradient[name] - pull)
         return slopes
@@ -163,4 +155,4 @@ class Search:
 
 def _soft_sign(slope: Vector) -> Vector:
     """With a hard sign, rounding would steer the parameters that have no slope."""
-    return slope / np.hypot(slope, SETTINGS.flat_slope)
+    return slope / np.hypot(slope, 0.05)

@@ -10,8 +10,10 @@ from srfstudy.adaptive.model import Model
 from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.settings import SETTINGS
 
+MOST_CANDIDATES, N_WAVES = 200, 12  # The screen for pairs costs the waves times their square.
 
-def relevance_prices(relevance: Vector) -> Vector:
+
+def relevance_penalties(relevance: Vector) -> Vector:
     """What singling out each term costs in log prior: more, the more terms there are."""
     return np.log(len(relevance) + 1) / 2 * np.log1p(relevance**2)
 
@@ -27,7 +29,7 @@ def revive_pair(
     covariance, relevance = model.covariance, parameters["relevance"]
     by_input = relevance[covariance.terms]
     idle = np.flatnonzero(covariance.support & (by_input <= SETTINGS.singled_out))
-    idle = idle[np.argsort(-by_input[idle], kind="stable")][: SETTINGS.pair_candidates]
+    idle = idle[np.argsort(-by_input[idle], kind="stable")][:MOST_CANDIDATES]
     inputs = covariance.inputs(parameters, model.prepared)
     first = covariance.kernels[0].name
     scales = np.exp(parameters[f"{first}.scale"] + by_input + parameters[f"{first}.exception"])
@@ -37,10 +39,12 @@ def revive_pair(
         return relevance
 
     def score(trial: Vector) -> float:
-        return model.score(parameters | {"relevance": trial}, sites) - relevance_prices(trial).sum()
+        return (
+            model.score(parameters | {"relevance": trial}, sites) - relevance_penalties(trial).sum()
+        )
 
     chosen = np.isin(np.arange(len(relevance)), covariance.terms[idle[pair]])
-    return max((relevance + leap * chosen for leap in SETTINGS.pair_leaps), key=score)
+    return max((relevance + leap * chosen for leap in (0, 1.5, 3)), key=score)
 
 
 def strongest_pair(
@@ -52,13 +56,13 @@ def strongest_pair(
     the inputs that the fit already uses. Costs O(n p^2) for p candidates.
     """
     padded = np.column_stack([np.clip(candidates, -3, 3), np.ones(len(duals))])
-    phases = coordinates @ rng.standard_normal((coordinates.shape[1], SETTINGS.pair_waves))
+    phases = coordinates @ rng.standard_normal((coordinates.shape[1], N_WAVES))
     single = padded.astype(np.float32)
     unit = duals / (np.abs(duals).max() or 1.0)
     found = np.zeros((padded.shape[1],) * 2)
     for wave in np.vstack([np.cos(phases.T), np.sin(phases.T)]):
         found += (single.T @ (single * (wave * unit).astype(np.float32)[:, None])) ** 2
-    by_chance = SETTINGS.pair_waves * (padded**2).T @ (padded * unit[:, None]) ** 2
+    by_chance = N_WAVES * (padded**2).T @ (padded * unit[:, None]) ** 2
     scores = found / (by_chance + 1e-30)
     scores[-1, -1] = 0
     pair = np.unravel_index(scores.argmax(), scores.shape)
@@ -68,9 +72,9 @@ def strongest_pair(
 def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vector:
     """A mask of the inputs to keep.
 
-    Candidates are the k terms of most reach. Picking the luckiest of many idle terms always
-    raises the score, so each candidate pays the log of the number of such picks. Terms that
-    are singled out, or that the fit is hopeless without, are no lucky picks.
+    Candidates are the k terms of most reach. The best of many idle terms always raises the score,
+    so a candidate pays the log of the number of such sets, as in the extended BIC. Terms that are
+    singled out, or decisive for the fit, are exempt.
     """
     covariance, relevance = model.covariance, parameters["relevance"]
     terms = covariance.terms
@@ -78,10 +82,7 @@ def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vecto
     reach = np.bincount(terms, covariance.reach(parameters)) / np.bincount(terms)
     ranks = np.argsort(np.argsort(-reach * used, kind="stable"))
     n_used, n_singled = int(used.sum()), int((used & (relevance > SETTINGS.singled_out)).sum())
-    prices = SETTINGS.rent + relevance_prices(np.maximum(relevance, 0))
-    # However many idle terms are tuned, a few sites can give them only so much.
-    idle = used & (relevance <= SETTINGS.singled_out)
-    prices[idle] *= min(1, SETTINGS.most_rent * len(model.prepared) / (prices[idle].sum() or 1))
+    penalties = SETTINGS.term_penalty + relevance_penalties(np.maximum(relevance, 0))
     # Site parameters only hold near the present fit, so with them the search stays near it too.
     fewest = 0 if model.likelihood.is_exact else n_singled or n_used
     counts = {n_used, n_used - 1, *range(max(fewest, n_singled - 2), n_singled + 5), fewest}
@@ -94,8 +95,8 @@ def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vecto
     n_sure = n_singled
     for count in sorted((k for k in counts if fewest <= k <= n_used), reverse=True):
         trial = replace(model, covariance=replace(covariance, support=support(count)))
-        scores[count] = trial.score(parameters, sites) - prices[used & (ranks < count)].sum()
-        if scores[count] < max(scores.values()) - SETTINGS.hopeless:
+        scores[count] = trial.score(parameters, sites) - penalties[used & (ranks < count)].sum()
+        if scores[count] < max(scores.values()) - SETTINGS.decisive:
             n_sure = max(n_sure, count + 1)
             break
     picks = {k: _log_choose(n_used - n_sure, max(k - n_sure, 0)) for k in scores}

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.likelihoods import Scale
 from srfstudy.adaptive.process import Process, Training, fit_process
-from srfstudy.adaptive.recipes import noise_recipe
+from srfstudy.adaptive.recipes import NOISE_RECIPE
 from srfstudy.adaptive.settings import SETTINGS
 from srfstudy.adaptive.sites import Observations, sample_sites
 
@@ -61,23 +61,23 @@ class NoiseScale:
 def fit_noise_scale(sizes: Observations, training: Training) -> tuple[NoiseScale | None, Vector]:
     """A process for the absolute scores `sizes`, if it clearly helps; and its held-out factors."""
     n_sites, rng = len(sizes.counts), np.random.default_rng(training.seed)
-    rows = sample_sites(n_sites, SETTINGS.noise_sites, rng, training.groups)
+    rows = sample_sites(n_sites, SETTINGS.exact_sites, rng, training.groups)
     sample = sizes.take(rows)
     if not (mean := sample.y.mean()) > 0:
         return None, np.ones(n_sites)
     sample = replace(sample, y=sample.y / mean)
     # The prediction is no input here: a held-out one would give its own residual away.
     fewer = replace(training.take(rows), most_basis=len(rows))
-    fit = fit_process(noise_recipe(), Scale(sample), fewer)
+    fit = fit_process(NOISE_RECIPE, Scale(sample), fewer)
     logs = fit.held_out[0, sample.sites, 0] / 2
     # In Gaussian log likelihood, at the best overall size. Outliers are clipped.
     squares = np.minimum(sample.y, 5) ** 2
     gain = np.log(squares.mean() / np.mean(squares / np.exp(2 * logs))) / 2 - logs.mean()
     gain *= np.sqrt(len(rows) * len(logs))  # Replicates share much of their error.
-    if gain <= SETTINGS.noise_charge:
+    if gain <= SETTINGS.evidence:
         return None, np.ones(n_sites)
     process = replace(fit.process, known=fit.process.known[:, :0])
-    scale = NoiseScale(process, 1 - SETTINGS.noise_charge / gain)
+    scale = NoiseScale(process, 1 - SETTINGS.evidence / gain)
     parts = np.array_split(training.rows, 1 + n_sites // 1000)
     factors = np.concatenate([scale(training.encoding(part)) for part in parts])
     factors[rows] = np.exp(scale.power * fit.held_out[0, :, 0] / 2)

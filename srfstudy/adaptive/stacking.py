@@ -1,5 +1,6 @@
 """Joining the members, by how well each predicts sites that its search never saw."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut
+from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments
 from srfstudy.adaptive.settings import SETTINGS
 
 
@@ -20,25 +21,20 @@ def minimum(loss: Callable[[Vector], float], start: Vector, **options: Any) -> V
 
 @dataclass(frozen=True)
 class Stack:
-    """A weighted mean of the members' predictions, shrunk towards a constant.
+    """A weighted mean of the members' predictions, shrunk towards a constant `level`.
 
-    Attributes
-    ----------
-    anchor, reach : int, float
-        No member counts as further than `reach` from the one at `anchor`. Held-out errors say
-        nothing of larger disagreements, which arise beyond the data.
-    level, slope : float
-        The constant, and the share of the distance from it that a new site keeps.
+    No member counts as further than `reach` from the one at `anchor`: held-out errors say nothing
+    of larger disagreements, which arise beyond the data.
     """
 
     weights: Vector = field(default_factory=lambda: np.eye(len(MEMBERS))[0])
     anchor: int = 0
     reach: float = np.inf
     level: float = 0.0
-    slope: float = 1.0
+    slope: float = 1.0  # The share of the distance from `level` that a new site keeps.
 
     @classmethod
-    def of(cls, held: HeldOut, members: Matrix, y: Vector, variances: Vector, unit: Any) -> Self:
+    def of(cls, held: HeldOut, y: Vector, variances: Vector, unit: Any) -> Self:
         """The stack for the sites' mean targets `y`, whose own errors have these `variances`.
 
         A unit of the group effect moves a target by `unit`.
@@ -47,7 +43,7 @@ class Stack:
         level = float(np.average(y, weights=1 / (variances + effect**2)))
         whiten = _whitener(variances, effect, held.training.blocks, held.is_tested)
         # Or one stray input, which sends a prediction far off, would decide alone.
-        members = members.clip(y.min() - np.ptp(y), y.max() + np.ptp(y))
+        members = held.members.clip(y.min() - np.ptp(y), y.max() + np.ptp(y))
         errors = np.column_stack([whiten(each - y) for each in members.T])
         size = np.abs(errors).mean() or 1.0
 
@@ -65,7 +61,7 @@ class Stack:
         # The isotropic member uses every column, so it joins only if it clearly helps.
         fitted = np.isin(MEMBERS, list(held.fits))
         (loss, weights), (wider_loss, wider) = fit(fitted & [True, True, False]), fit(fitted)
-        weights = wider if wider_loss + SETTINGS.isotropic_gain < loss else weights
+        weights = wider if wider_loss + SETTINGS.evidence < loss else weights
         anchor = 2 if weights[2] > weights[0] else 0  # Steps cannot continue a trend.
         reach = SETTINGS.disagreement * np.sqrt(np.mean((members[:, anchor] - y) ** 2))
         stack = cls(weights, anchor, float(reach), level)
@@ -78,6 +74,33 @@ class Stack:
         anchor = members[:, [self.anchor]]
         mixed = members.clip(anchor - self.reach, anchor + self.reach) @ self.weights
         return np.where(is_known, mixed, self.level + self.slope * (mixed - self.level))
+
+    def excess(self, members: Matrix) -> Vector:
+        """How far the members disagree beyond `reach`, on their weighted average."""
+        return (np.abs(members - members[:, [self.anchor]]) - self.reach).clip(0) @ self.weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Numeric(ABC):
+    """A numeric target, whose mean is a stack of the members' means within `limits`."""
+
+    limits: Vector
+    noise: float  # The variance in z of a row of mean weight.
+    stack: Stack = field(default_factory=Stack)
+    gap_variances: Vector = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def weights(self) -> Vector:
+        """Each member's part in the predictions."""
+        return self.stack.weights
+
+    @abstractmethod
+    def members(self, moments: Moments, is_known: Vector | bool = False) -> Matrix:
+        """Each member's mean target, shape (n_rows, n_members)."""
+
+    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
+        """The expected targets."""
+        return self.stack(self.members(moments, is_known), is_known).clip(*self.limits)
 
 
 def _misfit(errors: Vector) -> float:
@@ -92,7 +115,7 @@ def _shrinkage(predicted: Vector, y: Vector) -> float:
     if not fit:
         return 0.0
     squared = min(fit / size, 1) ** 2
-    return float(max(0, 1 - SETTINGS.shrink * (1 - squared) / (len(y) * squared)))
+    return float(max(0, 1 - SETTINGS.evidence * (1 - squared) / (len(y) * squared)))
 
 
 def _whitener(

@@ -1,4 +1,5 @@
 """Monotone maps of the inputs and of a numeric target, whose shapes are hyperparameters."""
+# ruff: noqa: D102  (an override inherits its docstring)
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -77,7 +78,6 @@ class SmoothWarp(Warp):
         return cls(continuous, quantiles, centres, units, agreement)
 
     def priors(self, n_inputs: int) -> dict[str, Prior]:
-        """See `Warp.priors`."""
         shares = Prior(np.zeros(n_inputs), 0.4, 0.3, by_input=True)
         return {"shares": shares, "level": Prior(0.3, 0.5, 0.3)}
 
@@ -91,7 +91,6 @@ class SmoothWarp(Warp):
     def apply(
         self, own: Parameters, prepared: Matrix
     ) -> tuple[Matrix, Callable[[Matrix], Parameters]]:
-        """See `Warp.apply`."""
         shares, gap = own["level"] + own["shares"], 1 - self.agreement
         variance = 1 - 2 * gap * shares * (1 - shares)
         ways = prepared[..., 1] / np.sqrt(variance)
@@ -130,9 +129,9 @@ class PiecewiseWarp(Warp):
         return cls(continuous, _untied_quantiles(scores[:, continuous], SETTINGS.pieces + 1))
 
     def priors(self, n_inputs: int) -> dict[str, Prior]:
-        """See `Warp.priors`."""
         centre = np.zeros((n_inputs, len(self.knots) - 1))
-        return {"stretches": Prior(centre, SETTINGS.stretch_deviation, by_input=True)}
+        # A wider prior overfits labels; a narrower one misses thresholds.
+        return {"stretches": Prior(centre, 0.75, by_input=True)}
 
     def prepare(self, scores: Matrix) -> Matrix:
         """The scores, or how far they lie beyond the knots; and their places among the knots."""
@@ -146,7 +145,6 @@ class PiecewiseWarp(Warp):
     def apply(
         self, own: Parameters, prepared: Matrix
     ) -> tuple[Matrix, Callable[[Matrix], Parameters]]:
-        """See `Warp.apply`."""
         count = len(self.knots) - 1
         starting = (np.diff(_soft(self.knots.T)) + np.sqrt(12) / count) / 2
         widths = starting * np.exp(own["stretches"][self.continuous])

@@ -15,7 +15,7 @@ from srfstudy.adaptive.covariance import Covariance
 from srfstudy.adaptive.likelihoods import Gaussian, Indicators, Poisson, Probit
 from srfstudy.adaptive.model import Model, variance
 from srfstudy.adaptive.pairs import Pairs
-from srfstudy.adaptive.priors import centres, part
+from srfstudy.adaptive.priors import part
 from srfstudy.adaptive.sites import Observations
 from srfstudy.adaptive.warps import Link, PiecewiseWarp, SmoothWarp
 
@@ -40,7 +40,8 @@ def problem(kind, warp=SmoothWarp):
     )
     covariance = Covariance(warp.of(scores), every, np.array([0, 1, 1]), np.ones(P, dtype=bool))
     model = Model(covariance, likelihood, covariance.warp.prepare(scores), np.arange(N) // 3, True)
-    start = centres(model.priors(2)) | {"relevance": np.zeros(2)}
+    start = {name: np.array(prior.centre) for name, prior in model.priors(2).items()}
+    start |= {"relevance": np.zeros(2)}
     start["smooth.directions"] = np.zeros((P, 1))
     parameters = {name: v + 0.3 * rng.standard_normal(v.shape) for name, v in start.items()}
     return model, parameters, likelihood.start()
