@@ -95,11 +95,11 @@ class AdaptiveSRF(BaseEstimator, ABC):
             members, bar.total = draft.left_out(draft.fits), 1 + len(draft.folds)
             bar.update()
             for fold in draft.folds:
-                training = replace(draft.training, searched=np.flatnonzero(~fold))
+                training = replace(draft.training, searched=~fold)
                 fits = fit_members(training, draft.task[0], frozenset(self.without))
                 members[fold] = draft.left_out(fits)[fold]
                 bar.update()
-        self._calibrate(draft, members, _unsearched(draft.training))
+        self._calibrate(draft, members, ~draft.training.searched)
         vars(self).pop("_draft", None)
         return self
 
@@ -117,7 +117,7 @@ class AdaptiveSRF(BaseEstimator, ABC):
         is too sure of itself.
         """
         self._draft = draft = self._search(X, y, sample_weight, groups)
-        return self._calibrate(draft, draft.left_out(draft.fits), _unsearched(draft.training))
+        return self._calibrate(draft, draft.left_out(draft.fits), ~draft.training.searched)
 
     @one_blas_thread()
     def predict_members(self, X: Any) -> Matrix:
@@ -147,8 +147,7 @@ class AdaptiveSRF(BaseEstimator, ABC):
             raise ValueError(f"held_out has shape {given.shape}, and must have {shape}.")
         usable = np.isfinite(given).reshape(len(given), -1).all(axis=1) & (draft.row_sites >= 0)
         members[draft.row_sites[usable]], is_tested[draft.row_sites[usable]] = given[usable], True
-        is_enough = len(set(draft.training.blocks[is_tested])) > 1
-        return self._calibrate(draft, members, is_tested | (not is_enough))
+        return self._calibrate(draft, members, is_tested)
 
     def project(self, X: Any) -> Matrix:
         """The rows' positions along `directions_`, shape (n_samples, n_leading)."""
@@ -207,8 +206,8 @@ class AdaptiveSRF(BaseEstimator, ABC):
         encoding = Encoding.of(rows, columns, seed, recur=seen.has_replicates and not is_grouped)
         support = np.full(len(encoding.kinds), np.ptp(seen.y) > 0)
         site_groups, most = codes[first] if is_grouped else None, int(self.max_directions)
-        training = Training(encoding, rows, site_groups, np.arange(len(rows)), support, most, seed)
-        return training, row_sites, seen
+        searched = np.full(len(rows), True)
+        return Training(encoding, rows, site_groups, searched, support, most, seed), row_sites, seen
 
     def _calibrate(self, draft: Draft, members: Matrix, is_tested: Vector) -> Self:
         """Fit the target's law to the `members`' held-out predictions, and describe the result."""
@@ -216,6 +215,8 @@ class AdaptiveSRF(BaseEstimator, ABC):
         slopes = {name: slopes_of(fit.process, training) for name, fit in fits.items()}
         sizes = {name: steepness(fit.process, slopes[name]) for name, fit in fits.items()}
         variances = np.bincount(encoding.sources, sizes[SMOOTH] ** 2)
+        # If the main search hid too few sites, folds have tested them all, or nothing can.
+        is_tested = is_tested | (len(set(training.blocks[is_tested])) < 2)
         held = HeldOut(members, is_tested, fits, training, variances)
         self._target = draft.task[1](fits).calibrated(held, frozenset(self.without))
         weights = dict(zip(MEMBERS, self._target.weights, strict=True))
@@ -242,9 +243,3 @@ class AdaptiveSRF(BaseEstimator, ABC):
         rows = as_matrix(encoding.columns, cells)
         size = BATCH_CELLS // max(self.n_directions_, 4 * len(encoding.kinds), 256)
         return ((p, Rows(rows[p], encoding, self._processes)) for p in chunks(len(rows), size))
-
-
-def _unsearched(training: Training) -> Vector:
-    """A mask of the sites that the search did not see, or of all if it saw all."""
-    hidden = ~np.isin(np.arange(len(training.rows)), training.searched)
-    return hidden | (not hidden.any())

@@ -38,7 +38,7 @@ def fit_members(
 
 
 def search_folds(training: Training, y: Vector, *, is_classes: bool) -> tuple[Vector, list[Vector]]:
-    """The sites for the main search, and masks of those to hide from each of its repeats.
+    """Masks of the sites for the main search, and of those to hide from each of its repeats.
 
     A long table needs no repeat, since the main search can spare a fold. Nor do a few hundred
     labels, on which the search's optimism no longer shows in the probabilities.
@@ -46,7 +46,7 @@ def search_folds(training: Training, y: Vector, *, is_classes: bool) -> tuple[Ve
     blocks, rng = training.blocks[:, None], np.random.default_rng(training.seed)
     count = int(np.ceil(SETTINGS.folded_sites / len(y)))
     if blocks.max() >= LONG_TABLE:
-        return np.flatnonzero(assign_folds(blocks, y, rng)), []
+        return assign_folds(blocks, y, rng) > 0, []
     if not blocks.any() or (is_classes and count <= 3):
         return training.searched, []
     folds = assign_folds(blocks, y, rng, n_folds=min(max(count, 2), N_FOLDS))

@@ -10,14 +10,13 @@ propagation supplies them: the site parameters, a mean and a variance for each s
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri, softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.priors import Parameters, Prior
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Prior
 from srfstudy.adaptive.sites import Observations
 from srfstudy.adaptive.warps import Link
 
@@ -34,11 +33,7 @@ class Likelihood(ABC):
 
     observations: Observations
     shares_variances: ClassVar[bool] = False
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the site parameters need no refining."""
-        return False
+    is_exact: ClassVar[Any] = False  # Whether the site parameters need no refining.
 
     def priors(self) -> dict[str, Prior]:
         """Its hyperparameters. ``"noise"`` is the log deviation of an observation's noise."""
@@ -228,11 +223,7 @@ class Probit(Classes):
 class Indicators(Classes):
     """Gaussian regression on the classes' indicators, so one factorisation serves them all."""
 
-    shares_variances = True
-
-    @property
-    def is_exact(self) -> bool:
-        return True
+    shares_variances = is_exact = True
 
     @property
     def unit(self) -> float:

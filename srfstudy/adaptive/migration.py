@@ -12,19 +12,16 @@ from srfstudy.adaptive.counts import Rate
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, Moments, Rows
 from srfstudy.adaptive.kernels import Linear, Mondrian
 from srfstudy.adaptive.pairs import Pairs
-from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.quantities import Quantity
 from srfstudy.adaptive.recipes import INGREDIENTS
+from srfstudy.adaptive.settings import Parameters
 
 LADDER = np.geomspace(0.7, 8, 6)
 _RENAMED = {
-    "AdaptiveSRFRegressor": "regressor", "AdaptiveSRFClassifier": "classifier",
     "SquaredExponential": "smooth kernel", "Exponential": "rough kernel", "Linear": "linear kernel",
-    "Mondrian": "tilted kernel", "Additive": "axis kernel",
-    "Quantity": "quantity 1", "Rate": "rate 1", "SmoothWarp": "smooth warp", "Stack": "stack",
-    "PiecewiseWarp": "piecewise warp", "NoiseScale": "noise scale", "Column": "column",
-    "Encoding": "encoding", "Process": "process", "Covariance": "covariance", "Link": "link",
-    "Posterior": "posterior", "Probabilities": "probabilities", "Scores": "scores",
+    "Mondrian": "tilted kernel", "Additive": "axis kernel", "SmoothWarp": "smooth warp",
+    "PiecewiseWarp": "piecewise warp", "NoiseScale": "noise scale", "Quantity": "quantity 1",
+    "Rate": "rate 1",
 }  # fmt: skip
 
 
@@ -50,9 +47,8 @@ def upgraded(value: Any) -> Any:
         new |= {"sources": design["columns"], "kinds": design["kinds"], "values": design["values"]}
         new |= {"scaling": {"part": "scaling", "fields": scaling}, "ranges": ranges}
     elif name == "Process":
-        new["parameters"] = {
-            k.replace("mondrian", "tilted"): v for k, v in old["parameters"].items()
-        }
+        items = old["parameters"].items()
+        new["parameters"] = {key.replace("mondrian", "tilted"): item for key, item in items}
     elif name == "Scores":
         new["sizes"] = np.full(2, np.sqrt(np.mean(old["values"] ** 2)))
     elif name == "Stack":
@@ -60,10 +56,7 @@ def upgraded(value: Any) -> Any:
     elif name == "Quantity":
         mean = new.pop("mean")["fields"]
         new |= mean.pop("units")["fields"] | mean
-        new |= {
-            "mean_weight": new.pop("weight"),
-            "bands": mean["bands"] and mean["bands"]["fields"],
-        }
+        new["mean_weight"], new["bands"] = new.pop("weight"), (mean["bands"] or {}).get("fields")
         stack = new["stack"]["fields"]
         stack["reach"] *= new["unit"]
         stack["level"] = new["level"] + new["unit"] * stack["level"]
@@ -77,7 +70,7 @@ def upgraded(value: Any) -> Any:
         new["smoothing"] = new.pop("doubt")
     for unused in ("order", "optimism", "n_inputs", "n_directions"):
         new.pop(unused, None)
-    return {"part": _RENAMED.get(name, name), "fields": new}
+    return {"part": _RENAMED.get(name, name.removeprefix("AdaptiveSRF").lower()), "fields": new}
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.linalg import cho_solve, get_lapack_funcs
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.covariance import Covariance
+from srfstudy.adaptive.kernels import Covariance
 from srfstudy.adaptive.likelihoods import Likelihood
 from srfstudy.adaptive.pairs import Precision
-from srfstudy.adaptive.priors import Parameters, Prior, part, prefixed
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Prior, part, prefixed
 
 
 @dataclass(frozen=True)

@@ -87,8 +87,8 @@ class Probabilities:
         """One softmax of the `used` features. With no slopes it gives the classes' shares."""
         usual, k = USUAL_SLOPES * used / len(set(OWNERS[used])), len(self.shares)
         features = _features(members) * usual
-        # The prior on the slopes' factors: a deviation of 0.5 each, and as much in common.
-        precision = np.linalg.inv(0.5**2 * (1 + np.eye(len(usual))))
+        # The prior on the slopes' factors: a deviation of 1 each, and of 0.5 in common.
+        precision = np.linalg.inv(0.5**2 + np.eye(len(usual)))
 
         def intercepts(guess: Vector) -> Vector:
             """The classes' shares take what weight the logarithms leave."""

@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.covariance import Covariance
 from srfstudy.adaptive.encoding import Encoding
+from srfstudy.adaptive.kernels import Covariance
 from srfstudy.adaptive.likelihoods import Classes, Likelihood
 from srfstudy.adaptive.model import Model, variance
-from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.recipes import Recipe
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters
 from srfstudy.adaptive.sites import sample_sites
 from srfstudy.adaptive.solver import Posterior, Solution, solve_exactly, solve_through_basis
 
@@ -24,7 +23,7 @@ class Training:
     encoding: Encoding
     rows: Matrix  # One a site. Not encoded, since a long table's inputs are too many to hold.
     groups: Vector | None  # Each site's, in ascending order.
-    searched: Vector  # The sites that the search for hyperparameters may see.
+    searched: Vector  # A mask of the sites that the search for hyperparameters may see.
     support: Vector  # A mask of the inputs that may be used.
     most_basis: int  # The most sites that are solved exactly.
     seed: int
@@ -37,7 +36,7 @@ class Training:
     def take(self, sites: Vector) -> Self:
         """Some of the sites, which ascend. The search may see them all."""
         groups = None if self.groups is None else self.groups[sites]
-        return replace(self, rows=self.rows[sites], groups=groups, searched=np.arange(len(sites)))
+        return replace(self, rows=self.rows[sites], groups=groups, searched=sites >= 0)
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,8 @@ def fit_process(
     recipe: Recipe, likelihood: Likelihood, training: Training, *, with_variances: bool = False
 ) -> Fit:
     """Learn the hyperparameters on a sample of the searched sites, and condition on all sites."""
-    seen, groups, searched = likelihood.observations, training.groups, training.searched
+    seen, groups = likelihood.observations, training.groups
+    searched = np.flatnonzero(training.searched)
     rng, terms = np.random.default_rng(training.seed), training.encoding.terms
     classes = seen.y[np.cumsum(seen.counts) - 1] if isinstance(likelihood, Classes) else None
     strata = (None if labels is None else labels[searched] for labels in (groups, classes))
@@ -107,9 +107,8 @@ def fit_process(
     has_site_effect = seen.has_replicates or bool(np.ptp(seen.weights) > 0)
     covariance = Covariance(warp, recipe.kernels(scores * support), terms, support)
     sample_groups = None if groups is None else groups[sample]
-    start = Model(
-        covariance, likelihood.take(sample), warp.prepare(scores), sample_groups, has_site_effect
-    )
+    prepared = warp.prepare(scores)
+    start = Model(covariance, likelihood.take(sample), prepared, sample_groups, has_site_effect)
     search = recipe.climb(start, rng)
 
     # A level that the sample lacks keeps the scale of its column's other levels.
@@ -120,9 +119,7 @@ def fit_process(
     sites[:, sample] = search.sites
     if len(training.rows) <= training.most_basis:
         model = replace(model, prepared=warp.prepare(training.encoding(training.rows)))
-        solution = solve_exactly(
-            model, parameters, sites, sweeps=SETTINGS.sweeps, with_variances=with_variances
-        )
+        solution = solve_exactly(model, parameters, sites, with_variances=with_variances)
     else:
         solution = _solve_many(model, parameters, sites, training, with_variances)
     known = _known_sites(solution, parameters)[:, : len(training.encoding.sites)]
@@ -131,8 +128,8 @@ def fit_process(
 
 
 def basis_size(n_sites: int, most: int) -> int:
-    """All sites up to `most`; then so many that the work n m^2 stays level, down to half."""
-    return int(min(n_sites, most * max(0.5, np.sqrt(most / n_sites))))
+    """All sites up to `most`; then so many that the work n m^2 stays level, down to a quarter."""
+    return int(min(n_sites, most * max(0.25, np.sqrt(most / n_sites))))
 
 
 def _solve_many(
@@ -150,10 +147,8 @@ def _solve_many(
 
     def solve(size: int, *, with_variances: bool = False) -> Solution:
         problem = model.regression(parameters, sites, basis)
-        return solve_through_basis(
-            model, parameters, problem, inputs_of, basis[:size],
-            folds=folds, with_variances=with_variances,
-        )  # fmt: skip
+        given = covariance, parameters, problem, inputs_of, basis[:size]
+        return solve_through_basis(*given, folds=folds, with_variances=with_variances)
 
     for _ in range(0 if model.likelihood.is_exact else SETTINGS.sweeps):
         rough = solve(1 + len(basis) // 4)  # Site parameters need only a rough posterior.

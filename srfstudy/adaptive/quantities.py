@@ -11,9 +11,8 @@ from srfstudy._numerics.targets import level_and_unit
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, HeldOut, Moments, Rows
 from srfstudy.adaptive.likelihoods import Gaussian
 from srfstudy.adaptive.model import variance
-from srfstudy.adaptive.priors import part
 from srfstudy.adaptive.process import Fit
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, part
 from srfstudy.adaptive.sites import Observations
 from srfstudy.adaptive.spread import NoiseScale, Scores, fit_noise_scale
 from srfstudy.adaptive.stacking import Numeric, Stack, minimum
@@ -86,7 +85,8 @@ class Quantity(Numeric):
         found = replace(self, stack=Stack.of(held, y, variances, 1.0))
         means = found.stack(held.members)
         least = self._restore(seen.y).min()
-        if "limits" not in without and least > -1e-9 * self.unit and _stays_positive(y, means):
+        may_infer = "limits" not in without and np.isinf(self.limits[0])
+        if may_infer and least > -1e-9 * self.unit and _stays_positive(y, means):
             found = replace(found, limits=np.maximum(self.limits, max(least, 0) / 100))
         return found._with_errors(held, means, uneven="uneven_noise" not in without)
 

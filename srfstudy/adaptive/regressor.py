@@ -108,9 +108,8 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
     @one_blas_thread()
     def predict(self, X: Any) -> Vector:
         """The expected target, shape (n_samples,)."""
-        return np.concatenate(
-            [self._target.means(rows.moments, rows.sites >= 0) for _, rows in self._batches(X)]
-        )
+        batches = self._batches(X)
+        return np.hstack([self._target.means(rows.moments, rows.sites >= 0) for _, rows in batches])
 
     @one_blas_thread()
     def predict_quantiles(
@@ -134,12 +133,8 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
             weights = checked_weights(sample_weight, len(X))
             if not weights.all():
                 raise ValueError("sample_weight must be positive for a row to have quantiles.")
-        return np.vstack(
-            [
-                self._target.quantiles(rows, levels, None if weights is None else weights[part])
-                for part, rows in batches
-            ]
-        )
+        given = ((rows, None if weights is None else weights[part]) for part, rows in batches)
+        return np.vstack([self._target.quantiles(rows, levels, each) for rows, each in given])
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, sample_weight: ArrayLike | None = None

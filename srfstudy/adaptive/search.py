@@ -7,9 +7,8 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy.adaptive.model import Model
-from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.selection import choose_support, revive_pair
-from srfstudy.adaptive.settings import SETTINGS, Stage
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Stage
 from srfstudy.adaptive.sites import sample_sites
 
 FIRST_STRIDE, LONGEST_STRIDE, STEPS_A_ROUND = 0.12, 0.5, 4  # Of Rprop.
@@ -39,9 +38,8 @@ class Search:
             state = (self.model, self.parameters, self.sites, self._duals)
             self.parameters["relevance"] = revive_pair(*state, self.rng)
         covariance = self.model.covariance
-        relevance = np.where(
-            covariance.support, self.parameters["relevance"][covariance.terms], -np.inf
-        )
+        by_input = self.parameters["relevance"][covariance.terms]
+        relevance = np.where(covariance.support, by_input, -np.inf)
         leaders = relevance > relevance.max() - SETTINGS.leading_gap
         self.leading = leaders if restart else self.leading | leaders
         for name, prior in self.priors.items():

@@ -1,14 +1,13 @@
 """Which terms to use: a screen for pairs, and pruning by the marginal likelihood."""
 
 from dataclasses import replace
+from math import comb, log
 
 import numpy as np
-from scipy.special import betaln
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.model import Model
-from srfstudy.adaptive.priors import Parameters
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters
 
 MOST_CANDIDATES, N_WAVES = 200, 12  # The screen for pairs costs the waves times their square.
 
@@ -39,9 +38,8 @@ def revive_pair(
         return relevance
 
     def score(trial: Vector) -> float:
-        return (
-            model.score(parameters | {"relevance": trial}, sites) - relevance_penalties(trial).sum()
-        )
+        penalty = relevance_penalties(trial).sum()
+        return model.score(parameters | {"relevance": trial}, sites) - penalty
 
     chosen = np.isin(np.arange(len(relevance)), covariance.terms[idle[pair]])
     return max((relevance + leap * chosen for leap in (0, 1.5, 3)), key=score)
@@ -82,11 +80,13 @@ def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vecto
     reach = np.bincount(terms, covariance.reach(parameters)) / np.bincount(terms)
     ranks = np.argsort(np.argsort(-reach * used, kind="stable"))
     n_used, n_singled = int(used.sum()), int((used & (relevance > SETTINGS.singled_out)).sum())
-    penalties = SETTINGS.term_penalty + relevance_penalties(np.maximum(relevance, 0))
+    n_tuned = 1 + parameters["smooth.directions"].shape[1]
+    penalties = SETTINGS.term_penalty * n_tuned + relevance_penalties(np.maximum(relevance, 0))
     # Site parameters only hold near the present fit, so with them the search stays near it too.
     fewest = 0 if model.likelihood.is_exact else n_singled or n_used
     counts = {n_used, n_used - 1, *range(max(fewest, n_singled - 2), n_singled + 5), fewest}
-    counts |= {2 * n_singled + 4}
+    drops = np.diff(np.log(np.sort(reach[used]) + 1e-300))[::-1]
+    counts |= {2 * n_singled + 4, *(1 + np.argsort(-drops)[:2]).tolist()}
 
     def support(count: int) -> Vector:
         return covariance.support & (ranks < count)[terms]
@@ -99,9 +99,5 @@ def choose_support(model: Model, parameters: Parameters, sites: Matrix) -> Vecto
         if scores[count] < max(scores.values()) - SETTINGS.decisive:
             n_sure = max(n_sure, count + 1)
             break
-    picks = {k: _log_choose(n_used - n_sure, max(k - n_sure, 0)) for k in scores}
-    return support(max(scores, key=lambda k: scores[k] - picks[k]))
-
-
-def _log_choose(n: int, k: int) -> float:
-    return float(-np.log(n + 1) - betaln(n - k + 1, k + 1))
+    n_free = n_used - n_sure
+    return support(max(scores, key=lambda k: scores[k] - log(comb(n_free, max(k - n_sure, 0)))))

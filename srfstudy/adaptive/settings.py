@@ -1,9 +1,9 @@
-"""Adaptive SRF's tuning constants. One set serves every table.
-
-A hyperparameter's prior stands beside its kernel, warp or likelihood.
-"""
+"""Adaptive SRF's tuning constants, which serve every table; and the form of its priors."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from srfstudy._numerics.arrays import Matrix
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,44 @@ class Settings:
 
     # Selection
     singled_out: float = 1.0  # A relevance above this has paid for its choice, in the prior.
-    term_penalty: float = 0.2  # About what tuning an idle input's relevance adds to the score.
+    term_penalty: float = 0.2  # About what an idle input's relevance, or a weight, adds to a score.
     decisive: float = 25.0  # So far below the best score, no smaller set will recover.
     pair_strength: float = 8.0  # Noise scores about 1, and seldom this much in 20,000 pairs.
 
     # Calibration
     folded_sites: int = 800  # Over the number of sites, that of folds: a large table needs few.
     evidence: float = 2.0  # What an optional part must gain, as by Akaike for two parameters.
-    stack_temper: float = 3.0  # Near equal weights beat the best-looking ones on new rows.
+    stack_temper: float = 2.0  # Near equal weights beat the best-looking ones on new rows.
     disagreement: float = 3.0  # In held-out RMSEs. Beyond it, one member is extrapolating.
     empirical_rows: int = 100  # With so many residuals, their quantiles and Student's weigh alike.
 
 
 SETTINGS = Settings()
+
+
+Parameters = dict[str, Any]  # Arrays, some of them without dimensions.
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Independent Gaussians on an array of hyperparameters. The search starts at their centre.
+
+    The search's steps are `pace` times those of a log scale. With `by_input` the first axis counts
+    the inputs, and only the rows of leading inputs move.
+    """
+
+    centre: Matrix | float
+    deviation: Matrix | float
+    pace: float = 1.0
+    by_input: bool = False
+
+
+def prefixed(prefix: str, items: dict) -> dict:
+    """`items` under the names ``prefix.name``."""
+    return {f"{prefix}.{name}": item for name, item in items.items()}
+
+
+def part(prefix: str, parameters: Parameters) -> Parameters:
+    """The inverse of `prefixed`, for the names that have the prefix."""
+    start = f"{prefix}."
+    return {name[len(start) :]: v for name, v in parameters.items() if name.startswith(start)}

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy.adaptive.kernels import Covariance
 from srfstudy.adaptive.model import Model, Regression, cavities, cholesky
 from srfstudy.adaptive.pairs import Precision
-from srfstudy.adaptive.priors import Parameters
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters
 
 BATCH_ROWS = 1024
 
@@ -62,9 +62,9 @@ class Solution:
 
 
 def solve_exactly(
-    model: Model, parameters: Parameters, sites: Matrix, *, sweeps: int, with_variances: bool
+    model: Model, parameters: Parameters, sites: Matrix, *, with_variances: bool
 ) -> Solution:
-    """Refine the site parameters in `sweeps`, and solve in O(n^3)."""
+    """Refine the site parameters, and solve in O(n^3)."""
     inputs = model.covariance.inputs(parameters, model.prepared)
     matrix = model.covariance(parameters, inputs, inputs)
     duals, precisions, residuals, variances = np.empty((4, *sites.shape[1:]))
@@ -77,7 +77,7 @@ def solve_exactly(
             precisions[:, outputs] = np.einsum("ij,ij->j", root, root)[:, None]
             yield outputs, root
 
-    for _ in range(0 if model.likelihood.is_exact else sweeps):
+    for _ in range(0 if model.likelihood.is_exact else SETTINGS.sweeps):
         problem = model.regression(parameters, sites, inputs)
         deque(roots_of(problem, problem.precision), maxlen=0)
         sites = model.likelihood.refine(sites, cavities(sites, duals, precisions), SETTINGS.damping)
@@ -99,7 +99,7 @@ def solve_exactly(
 
 
 def solve_through_basis(
-    model: Model,
+    covariance: Covariance,
     parameters: Parameters,
     problem: Regression,
     inputs_of: Callable[[Vector], Matrix],
@@ -113,8 +113,7 @@ def solve_through_basis(
     With R the inverse factor of the basis's covariance, f is a ridge regression on the features
     R k. The prior variance that they miss at a site joins its noise.
     """
-    covariance, size = model.covariance, len(basis)
-    matrix = covariance(parameters, basis, basis)
+    matrix, size = covariance(parameters, basis, basis), len(basis)
     whitener = _inverse(cholesky(matrix, SETTINGS.least_noise * matrix.diagonal().mean()))
     del matrix
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]

@@ -11,9 +11,8 @@ from srfstudy.adaptive.base import AdaptiveSRF
 from srfstudy.adaptive.classifier import AdaptiveSRFClassifier
 from srfstudy.adaptive.columns import Column
 from srfstudy.adaptive.counts import Rate
-from srfstudy.adaptive.covariance import Covariance
 from srfstudy.adaptive.encoding import Encoding
-from srfstudy.adaptive.kernels import Kernel
+from srfstudy.adaptive.kernels import Covariance, Kernel
 from srfstudy.adaptive.probabilities import Probabilities
 from srfstudy.adaptive.process import Process
 from srfstudy.adaptive.quantities import Quantity
@@ -96,7 +95,7 @@ def _build(value: Any, kinds: dict[str, type]) -> Any:
     if name == "objects":
         return np.array(items, dtype=object)
     if name not in kinds:
-        raise ValueError(f"The state has an unknown part, {name!r}.")
+        raise ValueError(f"The state has an unknown part, {name.capitalize()!r}.")
     if is_dataclass(kinds[name]):
         return kinds[name](**items)
     model = kinds[name]()

@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.priors import Parameters, Prior
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Prior
 
 LEAST_WIDTH = 0.082  # Of a link, or the likelihood would grow without bound on tied targets.
 

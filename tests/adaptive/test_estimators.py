@@ -10,7 +10,8 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 from srfstudy import AdaptiveSRFClassifier, AdaptiveSRFRegressor
-from srfstudy.adaptive import INGREDIENTS, ensemble
+from srfstudy.adaptive import INGREDIENTS
+from srfstudy.adaptive.settings import SETTINGS, Stage
 from srfstudy.datasets.simulations import simulate
 
 
@@ -27,7 +28,11 @@ def parabola():
 
 @pytest.mark.parametrize("kind", [AdaptiveSRFRegressor, AdaptiveSRFClassifier])
 def test_scikit_learn_accepts_it(kind, monkeypatch):
-    monkeypatch.setattr(ensemble, "N_FOLDS", 2)
+    # Its fifty fits test the interface, for which a short search will do.
+    short = Stage(4, 100, 0.35)
+    stages = {"screen": short, "shape": short, "brief": short, "mondrian": (short,)}
+    for name, value in (stages | {"most_rounds": 1, "folded_sites": 1}).items():
+        monkeypatch.setitem(vars(SETTINGS), name, value)
     check_estimator(kind())
 
 

@@ -11,11 +11,11 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from srfstudy.adaptive import kernels, solver
-from srfstudy.adaptive.covariance import Covariance
+from srfstudy.adaptive.kernels import Covariance
 from srfstudy.adaptive.likelihoods import Gaussian, Indicators, Poisson, Probit
 from srfstudy.adaptive.model import Model, variance
 from srfstudy.adaptive.pairs import Pairs
-from srfstudy.adaptive.priors import part
+from srfstudy.adaptive.settings import part
 from srfstudy.adaptive.sites import Observations
 from srfstudy.adaptive.warps import Link, PiecewiseWarp, SmoothWarp
 
@@ -97,12 +97,13 @@ def test_held_out_groups_match_a_refit_and_a_full_basis_is_exact(monkeypatch):
         covariances = model.covariance(parameters, rows, solution.posterior.basis)
         return solution.posterior.moments(covariances, model.covariance.variances(parameters, rows))
 
-    options = {"sweeps": 0, "with_variances": True}
+    monkeypatch.setattr(solver, "SETTINGS", replace(solver.SETTINGS, sweeps=0))
+    options = {"with_variances": True}
     exact = solver.solve_exactly(model, parameters, sites, **options)
     rest = solver.solve_exactly(model.take(np.arange(3, N)), parameters, sites[:, 3:], **options)
     assert_allclose(exact.held_out[:, :3], at(rest, inputs[:3]), atol=1e-7)
     through = solver.solve_through_basis(
-        model, parameters, exact.problem, inputs.__getitem__, inputs,
+        model.covariance, parameters, exact.problem, inputs.__getitem__, inputs,
         folds=model.groups, with_variances=True,
     )  # fmt: skip
     assert_allclose(through.held_out, exact.held_out, atol=1e-6)

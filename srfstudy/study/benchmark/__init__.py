@@ -1,16 +1,11 @@
 """The benchmark of adaptive SRF against untuned peers."""
 
-from srfstudy._numerics.lazy import lazy_names
+from srfstudy.study.benchmark.arena import arena_splits
+from srfstudy.study.benchmark.entrants import DefaultCatBoost, classifiers, regressors
+from srfstudy.study.benchmark.problems import class_tables, regression_tables, simulations
+from srfstudy.study.benchmark.rows import RealRows
 
-_HOMES = {
-    "regressors": "entrants",
-    "classifiers": "entrants",
-    "simulations": "suites",
-    "regression_tables": "suites",
-    "class_tables": "suites",
-    "RealRows": "rows",
-    "arena_splits": "arena",
-    "DefaultCatBoost": "arena",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__all__ = [
+    "DefaultCatBoost", "RealRows", "arena_splits", "class_tables", "classifiers",
+    "regression_tables", "regressors", "simulations",
+]  # fmt: skip

@@ -1,16 +1,14 @@
-"""TabArena's tables as problems, and CatBoost as the yardstick of time on them."""
+"""TabArena's tables as problems."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
-from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.datasets.arena import ArenaTable, load_arena
 from srfstudy.datasets.sources import DatasetUnavailable
 from srfstudy.study.replication import Problem, Row, Split, timed
@@ -57,33 +55,3 @@ def arena_splits(run: Run, names: Sequence[str]) -> list[ArenaSplit]:
         run.not_run(", ".join(reasons), next(iter(reasons.values())))
     run.record(data_checksums={t.name: joblib.hash((t.X.to_csv(), t.y.tolist())) for t in found})
     return [ArenaSplit(table) for table in found]
-
-
-class DefaultCatBoost(BaseEstimator):
-    """CatBoost with its defaults on one thread, on indicators of a frame's labels.
-
-    Its own encoding of labels takes many times as long, and would flatter any rival's time.
-    """
-
-    def __init__(self, classifies: bool = False, random_state: int = 0) -> None:
-        self.classifies = classifies
-        self.random_state = random_state
-
-    def fit(self, X: pd.DataFrame, y: Vector) -> Self:
-        """Fit to a frame whose labels are categorical."""
-        import catboost
-
-        kind = catboost.CatBoostClassifier if self.classifies else catboost.CatBoostRegressor
-        self.model_ = kind(
-            thread_count=1, verbose=0, allow_writing_files=False, random_state=self.random_state
-        ).fit(pd.get_dummies(X).to_numpy(float), y)
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict(self, X: pd.DataFrame) -> Vector:
-        """Predicted targets."""
-        return self.model_.predict(pd.get_dummies(X).to_numpy(float), thread_count=1)
-
-    def predict_proba(self, X: pd.DataFrame) -> Matrix:
-        """Class probabilities."""
-        return self.model_.predict_proba(pd.get_dummies(X).to_numpy(float), thread_count=1)

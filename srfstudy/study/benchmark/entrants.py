@@ -1,8 +1,10 @@
 """The methods in the benchmark. Peers have their defaults, and one thread."""
 
 from importlib import import_module
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -10,9 +12,10 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.baselines.gaussian_process import GPARDRegressor
-from srfstudy.study.run import Run
+from srfstudy.study import Run, magnifies_rounding
 
 OURS, REFERENCE = "Adaptive SRF", "GP-ARD"
 _BOOSTERS = {
@@ -31,7 +34,7 @@ def regressors(run: Run, *, catboost: bool) -> dict[str, BaseEstimator]:
         OURS: AdaptiveSRFRegressor(),
         REFERENCE: GPARDRegressor(),
         "Ridge": RidgeCV(np.logspace(-6, 6, 25)),
-        "Forest": RandomForestRegressor(),
+        "Forest": magnifies_rounding(RandomForestRegressor()),
         **_boosters(run, "Regressor", catboost),
     }
 
@@ -44,7 +47,7 @@ def classifiers(run: Run, *, catboost: bool) -> dict[str, BaseEstimator]:
         OURS: AdaptiveSRFClassifier(),
         "RBF SVM": GridSearchCV(machine, grid, scoring="neg_log_loss", cv=3),
         "Logistic": LogisticRegression(max_iter=1000),
-        "Forest": RandomForestClassifier(),
+        "Forest": magnifies_rounding(RandomForestClassifier()),
         **_boosters(run, "Classifier", catboost),
     }
 
@@ -55,5 +58,39 @@ def _boosters(run: Run, kind: str, catboost: bool) -> dict[str, BaseEstimator]:
         if name == "CatBoost" and not catboost:
             continue
         if run.can_run(name, package):
-            found[name] = getattr(import_module(package), prefix + kind)(**settings)
+            found[name] = magnifies_rounding(
+                getattr(import_module(package), prefix + kind)(**settings)
+            )
     return found
+
+
+class DefaultCatBoost(BaseEstimator):
+    """CatBoost with its defaults on one thread, on indicators of a frame's labels.
+
+    Its own encoding of labels takes many times as long, and would flatter any rival's time.
+    """
+
+    magnifies_rounding = True
+
+    def __init__(self, classifies: bool = False, random_state: int = 0) -> None:
+        self.classifies = classifies
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: Vector) -> Self:
+        """Fit to a frame whose labels are categorical."""
+        import catboost
+
+        kind = catboost.CatBoostClassifier if self.classifies else catboost.CatBoostRegressor
+        self.model_ = kind(
+            thread_count=1, verbose=0, allow_writing_files=False, random_state=self.random_state
+        ).fit(pd.get_dummies(X).to_numpy(float), y)
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: pd.DataFrame) -> Vector:
+        """Predicted targets."""
+        return self.model_.predict(pd.get_dummies(X).to_numpy(float), thread_count=1)
+
+    def predict_proba(self, X: pd.DataFrame) -> Matrix:
+        """Class probabilities."""
+        return self.model_.predict_proba(pd.get_dummies(X).to_numpy(float), thread_count=1)
