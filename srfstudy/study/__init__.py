@@ -9,7 +9,6 @@ from srfstudy.study.replication import (
     mse,
     scaled_mse,
     stream,
-    timed,
 )
 from srfstudy.study.run import PREVIEW, Markup, Run, listing, number, span, table_html
 from srfstudy.study.tasks import Task, magnifies_rounding
@@ -33,5 +32,4 @@ __all__ = [
     "stream",
     "style",
     "table_html",
-    "timed",
 ]
