@@ -5,23 +5,23 @@
 The solver sees only Gaussian observations of z. Where a likelihood is not Gaussian, expectation
 propagation supplies them: the site parameters, a mean and a variance for each site and output.
 """
+# ruff: noqa: D102  (an override inherits its docstring)
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri, softmax
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.link import STRAIGHT, Link
-from srfstudy.adaptive.priors import Parameters, Prior
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Prior
 from srfstudy.adaptive.sites import Observations
+from srfstudy.adaptive.warps import Link
 
 NODES = np.linspace(-1, 1, 24)
-NUDGE = 3e-3  # Of a central difference. A finer one's rounding would steer the search.
-NOISE = Prior(-1.0, 5.0)
+STRAIGHT = np.array([0.0, 10.0])  # The shape of a link that does not bend.
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,7 @@ class Likelihood(ABC):
 
     observations: Observations
     shares_variances: ClassVar[bool] = False
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the site parameters need no refining."""
-        return False
+    is_exact: ClassVar[Any] = False  # Whether the site parameters need no refining.
 
     def priors(self) -> dict[str, Prior]:
         """Its hyperparameters. ``"noise"`` is the log deviation of an observation's noise."""
@@ -71,7 +67,7 @@ class Likelihood(ABC):
         """The mean and variance of each cavity times its likelihood, on ever narrower grids."""
         means, variances = cavities[..., None]
         centres, reach = means, 6 * np.sqrt(variances)
-        for _ in range(SETTINGS.quadrature_rounds):
+        for _ in range(3):  # Each narrows the grid up to tenfold, for large counts.
             z = centres + reach * NODES
             masses = softmax(self.log_density(z) - (z - means) ** 2 / (2 * variances), axis=-1)
             centres = (masses * z).sum(axis=-1, keepdims=True)
@@ -117,7 +113,7 @@ class Gaussian(Likelihood):
     plateaus: Vector  # The lower and the upper one; infinite where there is none.
     bends: bool = True
 
-    @property
+    @cached_property
     def sides(self) -> Matrix:
         """-1 for a site on the lower plateau, 1 on the upper one, else 0; shape (n_sites, 1)."""
         seen = self.observations
@@ -126,7 +122,6 @@ class Gaussian(Likelihood):
 
     @property
     def is_exact(self) -> bool:
-        """See `Likelihood.is_exact`."""
         return not np.isfinite(self.plateaus).any()
 
     def link(self, own: Parameters) -> Link:
@@ -134,9 +129,8 @@ class Gaussian(Likelihood):
         return Link.of(self.reference, own.get("link", STRAIGHT))
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         link = {"link": Prior(np.array([0, 1.5]), np.array([1, 1.5]), 0.5)} if self.bends else {}
-        return {"noise": NOISE, **link}
+        return {"noise": Prior(-1.0, 5.0), **link}
 
     def start(self) -> Matrix:
         """Half a unit past a plateau, with unit variance; other sites are observed exactly."""
@@ -147,36 +141,25 @@ class Gaussian(Likelihood):
         return self.observations.means(self.link(own).to_latent(self.observations.y))[:, None]
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         return 1 / self.observations.sums()
 
     def tilt(self, cavities: Matrix) -> Matrix:
-        """See `Likelihood.tilt`."""
         return _truncated(cavities, self.sides)
 
     def refine(self, sites: Matrix, cavities: Matrix, step: float) -> Matrix:
-        """See `Likelihood.refine`."""
         return np.where(self.sides == 0, 0, Likelihood.refine(self, sites, cavities, step))
 
     def gradient(self, own: Parameters, noise: float, duals: Matrix) -> Parameters:
         """From the scatter within sites, and from the link with its Jacobian."""
-        seen, is_exact = self.observations, self.sides[:, 0] == 0
-
-        def terms(link: Link) -> tuple[float, Vector]:
-            latent = link.to_latent(seen.y)
-            means = seen.means(latent)
-            squares = seen.sums((latent - means[seen.sites]) ** 2)
-            jacobian = np.log(link.slope(seen.y[is_exact[seen.sites]])).sum()
-            return jacobian - duals[:, 0] @ means - squares.sum() / (2 * noise), squares
-
-        def value(nudge: Vector) -> float:
-            return terms(self.link({"link": own["link"] + nudge}))[0]
-
-        squares = terms(self.link(own))[1]
-        gradient = {"noise": _scatter_slope(squares, seen.counts - 1, noise) @ is_exact}
+        seen, is_exact, link = self.observations, self.sides[:, 0] == 0, self.link(own)
+        latent = link.to_latent(seen.y)
+        scatter = latent - seen.means(latent)[seen.sites]
+        slopes = _scatter_slope(seen.sums(scatter**2), seen.counts - 1, noise)
+        gradient = {"noise": slopes @ is_exact}
         if self.bends:
-            rises = [value(nudge) - value(-nudge) for nudge in NUDGE * np.eye(2)]
-            gradient["link"] = np.array(rises) / (2 * NUDGE)
+            by_latent = -seen.weights * ((duals[:, 0] / seen.sums())[seen.sites] + scatter / noise)
+            latents, log_slopes = link.derivatives(seen.y, self.reference)
+            gradient["link"] = latents @ by_latent + log_slopes @ is_exact[seen.sites]
         return gradient
 
 
@@ -221,7 +204,6 @@ class Probit(Classes):
         return np.array([means, np.ones_like(means)])
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         margins = z / SETTINGS.probit_width + self.levels[:, None]
         hits, counts = self.proportions[..., None], self.counts[..., None]
         return counts * (hits * log_ndtr(margins) + (1 - hits) * log_ndtr(-margins))
@@ -241,12 +223,7 @@ class Probit(Classes):
 class Indicators(Classes):
     """Gaussian regression on the classes' indicators, so one factorisation serves them all."""
 
-    shares_variances = True
-
-    @property
-    def is_exact(self) -> bool:
-        """See `Likelihood.is_exact`."""
-        return True
+    shares_variances = is_exact = True
 
     @property
     def unit(self) -> float:
@@ -254,7 +231,6 @@ class Indicators(Classes):
         return float(np.sqrt(np.mean(self.shares * (1 - self.shares))))
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         return {"noise": Prior(-0.7, 1.0)}
 
     def start(self) -> Matrix:
@@ -264,7 +240,6 @@ class Indicators(Classes):
         return np.array(np.broadcast_arrays(means, least))
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         return 1 / self.counts[:, 0]
 
     def gradient(self, own: Parameters, noise: float, duals: Matrix) -> Parameters:
@@ -285,7 +260,6 @@ class Poisson(Likelihood):
     level: float
 
     def priors(self) -> dict[str, Prior]:
-        """See `Likelihood.priors`."""
         return {"noise": Prior(-1.5, 1.5)}
 
     def start(self) -> Matrix:
@@ -294,12 +268,10 @@ class Poisson(Likelihood):
         return np.array([np.log((counts + 0.5) / (expected + 0.5)), 1 / (counts + 0.5)])[..., None]
 
     def noise_shares(self) -> Vector:
-        """See `Likelihood.noise_shares`."""
         seen = self.observations
         return seen.sums(seen.weights) / seen.sums() ** 2
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         counts, expected = self._counts()[..., None, None]
         return counts * z - expected * np.exp(np.minimum(z, 100))
 
@@ -327,7 +299,6 @@ class Scale(Likelihood):
         return np.array([2 * np.minimum(seen.means(seen.y) - 1, 3), 4 / seen.sums()])[..., None]
 
     def log_density(self, z: Matrix) -> Matrix:
-        """See `Likelihood.log_density`."""
         seen = self.observations
         counts, sizes = np.array([seen.sums(), seen.sums(seen.y)])[..., None, None]
         return -counts * z / 2 - sizes * np.exp(np.minimum(-z / 2, 100))

@@ -1,60 +1,52 @@
 """One Gaussian process from start to end: build its model, search, solve, and predict."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy.adaptive.covariance import Covariance
+from srfstudy.adaptive.encoding import Encoding
+from srfstudy.adaptive.kernels import Covariance
 from srfstudy.adaptive.likelihoods import Classes, Likelihood
 from srfstudy.adaptive.model import Model, variance
-from srfstudy.adaptive.priors import Parameters
 from srfstudy.adaptive.recipes import Recipe
-from srfstudy.adaptive.search import Search
-from srfstudy.adaptive.settings import SETTINGS
+from srfstudy.adaptive.settings import SETTINGS, Parameters
 from srfstudy.adaptive.sites import sample_sites
 from srfstudy.adaptive.solver import Posterior, Solution, solve_exactly, solve_through_basis
 
 
 @dataclass(frozen=True)
 class Training:
-    """The training sites, and what every process fitted to them shares.
+    """The training sites, and what every process fitted to them shares."""
 
-    Attributes
-    ----------
-    scores_of : callable
-        The standard scores of some sites, which are too many to hold on a long table.
-    terms, support : ndarray of shape (n_inputs,)
-        Each input's term, and whether it may be used.
-    groups : ndarray of int, or None
-        Each site's group, in ascending order.
-    most_basis : int
-        The most sites that are solved exactly.
-    """
+    encoding: Encoding
+    rows: Matrix  # One a site. Not encoded, since a long table's inputs are too many to hold.
+    groups: Vector | None  # Each site's, in ascending order.
+    searched: Vector  # A mask of the sites that the search for hyperparameters may see.
+    support: Vector  # A mask of the inputs that may be used.
+    most_basis: int  # The most sites that are solved exactly.
+    seed: int
 
-    scores_of: Callable[[Vector], Matrix]
-    terms: Vector
-    support: Vector
-    groups: Vector | None
-    most_basis: int
-    rng: np.random.Generator
+    @property
+    def blocks(self) -> Vector:
+        """Labels for the sites that are held out together."""
+        return np.arange(len(self.rows)) if self.groups is None else self.groups
+
+    def take(self, sites: Vector) -> Self:
+        """Some of the sites, which ascend. The search may see them all."""
+        groups = None if self.groups is None else self.groups[sites]
+        return replace(self, rows=self.rows[sites], groups=groups, searched=sites >= 0)
 
 
 @dataclass(frozen=True)
 class Process:
-    """A fitted process.
-
-    Attributes
-    ----------
-    known : ndarray of shape (2, n_sites, n_outputs)
-        The mean and variance of f plus the site effect, at the sites that a new row may share.
-    """
+    """A fitted process."""
 
     covariance: Covariance
     parameters: Parameters
     posterior: Posterior
-    known: Matrix
+    known: Matrix  # The moments of f plus the site effect, at the sites that a new row may share.
 
     @property
     def effects(self) -> float:
@@ -76,105 +68,90 @@ class Process:
         covariances = self.covariance(self.parameters, inputs, posterior.basis)
         return posterior.moments(covariances, self.covariance.variances(self.parameters, inputs))
 
-    def slopes(self, inputs: Matrix) -> Matrix:
-        """The mean's gradient at warped `inputs`, shape (n_outputs, n_rows, n_inputs)."""
-        basis, duals = self.posterior.basis, self.posterior.duals
-        _, pullback = self.covariance.differentiate(self.parameters, inputs, basis, np.float64)
-        return np.array([pullback(np.tile(dual, (len(inputs), 1)))[1] for dual in duals.T])
+    def means(self, scores: Matrix) -> Matrix:
+        """As `moments`, but with variances of 0, which is faster."""
+        return replace(self, posterior=replace(self.posterior, roots=[])).moments(scores)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A process, and what the fit learnt beside it.
-
-    Attributes
-    ----------
-    held_out : ndarray of shape (2, n_sites, n_outputs)
-        The mean and variance of f at each site, from the other groups.
-    n_moved : float
-        About how many hyperparameters were fitted. They saw the held-out sites too.
-    """
+    """A process; and at each site the mean and variance of f, `held_out` with its group."""
 
     process: Process
     likelihood: Likelihood
     held_out: Matrix
-    n_moved: float
     n_rounds: int
 
     @property
     def moments(self) -> Matrix:
-        """The first output's held-out z: its mean, and its variance without the noise."""
-        return self.held_out[..., 0] + [[0], [self.process.effects]]
+        """The held-out z, as the process gives a new row's: its mean, and its variance."""
+        means, variances = self.held_out
+        has_variances = bool(self.process.posterior.roots)
+        return np.array([means, has_variances * variances + self.process.effects])
 
 
 def fit_process(
-    recipe: Recipe, likelihood: Likelihood, training: Training, *, with_variances: bool
+    recipe: Recipe, likelihood: Likelihood, training: Training, *, with_variances: bool = False
 ) -> Fit:
-    """Learn the hyperparameters on a sample of the sites, and condition on them all."""
-    seen, groups, rng = likelihood.observations, training.groups, training.rng
-    n_sites = len(seen.counts)
+    """Learn the hyperparameters on a sample of the searched sites, and condition on all sites."""
+    seen, groups = likelihood.observations, training.groups
+    searched = np.flatnonzero(training.searched)
+    rng, terms = np.random.default_rng(training.seed), training.encoding.terms
     classes = seen.y[np.cumsum(seen.counts) - 1] if isinstance(likelihood, Classes) else None
-    sample = sample_sites(n_sites, recipe.most_sites, rng, groups, classes)
-    scores = training.scores_of(sample)
+    strata = (None if labels is None else labels[searched] for labels in (groups, classes))
+    sample = searched[sample_sites(len(searched), recipe.most_sites, rng, *strata)]
+    scores = training.encoding(training.rows[sample])
     warp = recipe.warp(scores)
     support = training.support & (np.ptp(scores, axis=0) > 0)
     # Only repeats and weights can tell a site effect from the noise.
     has_site_effect = seen.has_replicates or bool(np.ptp(seen.weights) > 0)
-    covariance = Covariance(warp, recipe.kernels(scores * support), training.terms, support)
+    covariance = Covariance(warp, recipe.kernels(scores * support), terms, support)
     sample_groups = None if groups is None else groups[sample]
-    start = Model(
-        covariance, likelihood.take(sample), warp.prepare(scores), sample_groups, has_site_effect
-    )
-    search = Search(start, recipe.pinned, rng)
-    recipe.schedule(search)
+    prepared = warp.prepare(scores)
+    start = Model(covariance, likelihood.take(sample), prepared, sample_groups, has_site_effect)
+    search = recipe.climb(start, rng)
 
     # A level that the sample lacks keeps the scale of its column's other levels.
     covariance, parameters = search.model.covariance, search.parameters
-    kept_terms = np.bincount(training.terms, covariance.support) > 0
-    covariance = replace(covariance, support=kept_terms[training.terms])
+    covariance = replace(covariance, support=np.bincount(terms, covariance.support)[terms] > 0)
     model = replace(search.model, covariance=covariance, likelihood=likelihood, groups=groups)
     sites = likelihood.start()
     sites[:, sample] = search.sites
-    if n_sites <= training.most_basis:
-        model = replace(model, prepared=warp.prepare(training.scores_of(np.arange(n_sites))))
-        sweeps = SETTINGS.sweeps
-        solution = solve_exactly(
-            model, parameters, sites, sweeps=sweeps, with_variances=with_variances
-        )
+    if len(training.rows) <= training.most_basis:
+        model = replace(model, prepared=warp.prepare(training.encoding(training.rows)))
+        solution = solve_exactly(model, parameters, sites, with_variances=with_variances)
     else:
         solution = _solve_many(model, parameters, sites, training, with_variances)
-    recur = seen.has_replicates and groups is None
-    known = _known_sites(solution, parameters)[:, : n_sites if recur else 0]
+    known = _known_sites(solution, parameters)[:, : len(training.encoding.sites)]
     process = Process(covariance, parameters, solution.posterior, known.copy())
-    return Fit(process, likelihood, solution.held_out, search.n_moved, search.n_rounds)
+    return Fit(process, likelihood, solution.held_out, search.n_rounds)
 
 
 def basis_size(n_sites: int, most: int) -> int:
-    """All sites up to `most`; then so many that the work n m^2 stays level, down to half."""
-    return int(min(n_sites, most * max(0.5, np.sqrt(most / n_sites))))
+    """All sites up to `most`; then so many that the work n m^2 stays level, down to a quarter."""
+    return int(min(n_sites, most * max(0.25, np.sqrt(most / n_sites))))
 
 
 def _solve_many(
     model: Model, parameters: Parameters, sites: Matrix, training: Training, with_variances: bool
 ) -> Solution:
-    covariance, rng, n_sites = model.covariance, training.rng, sites.shape[1]
+    covariance, blocks = model.covariance, training.blocks
+    rng, n_sites = np.random.default_rng(training.seed), len(blocks)
 
     def inputs_of(rows: Vector) -> Matrix:
-        return covariance.inputs(parameters, covariance.warp.prepare(training.scores_of(rows)))
+        scores = training.encoding(training.rows[rows])
+        return covariance.inputs(parameters, covariance.warp.prepare(scores))
 
-    blocks = np.arange(n_sites) if model.groups is None else model.groups
-    folds = rng.permutation(blocks.max() + 1)[blocks] % SETTINGS.n_folds
+    folds = rng.permutation(blocks.max() + 1)[blocks] % 4  # Each fold holds a square matrix.
     basis = inputs_of(rng.permutation(n_sites)[: basis_size(n_sites, training.most_basis)])
 
     def solve(size: int, *, with_variances: bool = False) -> Solution:
         problem = model.regression(parameters, sites, basis)
-        return solve_through_basis(
-            model, parameters, problem, inputs_of, basis[:size],
-            folds=folds, with_variances=with_variances,
-        )  # fmt: skip
+        given = covariance, parameters, problem, inputs_of, basis[:size]
+        return solve_through_basis(*given, folds=folds, with_variances=with_variances)
 
     for _ in range(0 if model.likelihood.is_exact else SETTINGS.sweeps):
-        rough = solve(1 + len(basis) // SETTINGS.sweep_thinning)
+        rough = solve(1 + len(basis) // 4)  # Site parameters need only a rough posterior.
         sites = model.likelihood.refine(sites, rough.cavities(sites), SETTINGS.damping)
     return solve(len(basis), with_variances=with_variances)
 

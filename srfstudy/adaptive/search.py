@@ -7,41 +7,30 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy.adaptive.model import Model
-from srfstudy.adaptive.priors import Parameters, centres, prefixed
 from srfstudy.adaptive.selection import choose_support, revive_pair
-from srfstudy.adaptive.settings import SETTINGS, Stage
+from srfstudy.adaptive.settings import SETTINGS, Parameters, Stage
 from srfstudy.adaptive.sites import sample_sites
+
+FIRST_STRIDE, LONGEST_STRIDE, STEPS_A_ROUND = 0.12, 0.5, 4  # Of Rprop.
 
 
 class Search:
     """The state of a search on `model`, in which the `pinned` hyperparameters keep their values.
 
-    Attributes
-    ----------
-    model : Model
-        It changes as kernels focus on the leading inputs, and as inputs are pruned.
-    parameters : dict
-    sites : ndarray of shape (2, n_sites, n_outputs)
-        The site parameters, refined whenever their sites are visited.
-    leading : ndarray of bool, shape (n_inputs,)
-        The inputs whose own hyperparameters may move. On idle inputs they would fit noise.
+    The `model` changes as inputs are pruned, and the site parameters `sites` are refined whenever
+    they are visited. Only `leading` inputs move their hyperparameters: others would fit noise.
     """
 
     def __init__(self, model: Model, pinned: dict[str, float], rng: np.random.Generator) -> None:
         self.model, self.pinned, self.rng = model, pinned, rng
         terms, self.leading = model.covariance.terms, model.covariance.support.copy()
-        self._n_terms = max(1, len(set(terms[self.leading])))
-        self.priors = model.priors(self._n_terms)
-        self.parameters = centres(self.priors) | {"relevance": np.zeros(terms[-1] + 1)}
+        self.priors = model.priors(max(1, len(set(terms[self.leading]))))
+        self.parameters = {name: np.array(p.centre, float) for name, p in self.priors.items()}
+        self.parameters["relevance"] = np.zeros(terms[-1] + 1)
         self.sites = model.likelihood.start()
         self._duals = np.zeros_like(self.sites[0])
         self.n_rounds = 0
         self._move({})
-
-    def climb(self, *stages: Stage, exceptions: bool = True) -> None:
-        """Take Adam's steps on batches; each stage's rate falls to zero over its second half."""
-        for stage in stages:
-            self._adam(stage, exceptions)
 
     def admit_leaders(self, *, pairs: bool, restart: bool = False) -> None:
         """Add the inputs of most relevance to the leading ones, or `restart` with those alone."""
@@ -49,42 +38,42 @@ class Search:
             state = (self.model, self.parameters, self.sites, self._duals)
             self.parameters["relevance"] = revive_pair(*state, self.rng)
         covariance = self.model.covariance
-        relevance = np.where(
-            covariance.support, self.parameters["relevance"][covariance.terms], -np.inf
-        )
+        by_input = self.parameters["relevance"][covariance.terms]
+        relevance = np.where(covariance.support, by_input, -np.inf)
         leaders = relevance > relevance.max() - SETTINGS.leading_gap
         self.leading = leaders if restart else self.leading | leaders
         for name, prior in self.priors.items():
             if prior.by_input:
                 self.parameters[name][~self.leading] = 0
-        order = np.argsort(-relevance, kind="stable")
-        kernels = []
-        for kernel in covariance.kernels:
-            focused, start = kernel.focus(order, self.leading, len(self._duals), self.rng)
-            kernels.append(focused)
-            self.parameters |= prefixed(kernel.name, start)
-        self._change(kernels=tuple(kernels))
-        self.priors = self.model.priors(self._n_terms)
-        self._move({})
 
-    def settle(self, most_rounds: int, *, prunes: bool) -> None:
+    def add_directions(self) -> None:
+        """Start as many directions among the leading inputs as the sites can support."""
+        n_inputs, size = len(self.leading), max(1, int(self.leading.sum()))
+        affordable = len(self._duals) // (SETTINGS.rows_a_weight * size)
+        count = min(SETTINGS.most_directions, size - 1, affordable)
+        draws = self.rng.standard_normal((n_inputs, count)) * self.leading[:, None]
+        if not self.parameters[name := "smooth.directions"].size:
+            self.parameters[name] = 0.3 / np.sqrt(size) * draws
+            self.priors[name] = replace(self.priors[name], centre=0.0)
+            self._move({})
+
+    def settle(self, *, prunes: bool) -> None:
         """Take rounds of Rprop on all sites for as long as they pay, and prune after the first.
 
         Its strides shrink to suit nearly noise-free data, where Adam's would not.
         """
-        # Steps that follow signs magnify rounding, so float32 would make the result the BLAS's.
-        slopes_now = partial(self._slopes, np.arange(len(self._duals)), precise=True)
+        slopes_now = partial(self._slopes, np.arange(len(self._duals)))
         slopes = slopes_now()
-        strides = {name: np.full_like(slope, SETTINGS.strides[0]) for name, slope in slopes.items()}
+        strides = {name: np.full_like(slope, FIRST_STRIDE) for name, slope in slopes.items()}
         signs = {name: np.zeros_like(slope) for name, slope in slopes.items()}
-        for count in range(1, most_rounds + 1):
+        for count in range(1, SETTINGS.most_rounds + 1):
             gain = 0.0
-            for _ in range(SETTINGS.steps_a_round):
+            for _ in range(STEPS_A_ROUND):
                 for name, slope in slopes.items():
                     sign = _soft_sign(slope)
                     agreement = sign * signs[name]
                     growth = np.where(agreement > 0, 1.3, 2.0) ** agreement
-                    strides[name] = np.minimum(strides[name] * growth, SETTINGS.strides[1])
+                    strides[name] = np.minimum(strides[name] * growth, LONGEST_STRIDE)
                     signs[name] = sign * (1 + np.minimum(agreement, 0))
                 before = self.parameters
                 self._move({name: strides[name] * signs[name] for name in slopes})
@@ -105,26 +94,18 @@ class Search:
             if count == 1 and prunes:
                 self.prune()
                 slopes = slopes_now()
-            elif gain < SETTINGS.worthwhile_gain:
+            elif gain < 1:  # In log posterior.
                 break
-
-    @property
-    def n_moved(self) -> float:
-        """A soft count of the hyperparameters that the data have moved from their centres."""
-        moves = [self.parameters["relevance"]] + [
-            (self.parameters[name] - prior.centre) / prior.pace
-            for name, prior in self.priors.items()
-            if name.rpartition(".")[2] not in self.pinned
-        ]
-        return float(sum(np.sum(move**2 / (move**2 + SETTINGS.clear_move**2)) for move in moves))
 
     def prune(self) -> None:
         """Drop the inputs that the marginal likelihood does not need."""
         support = choose_support(self.model, self.parameters, self.sites)
-        self._change(support=support)
-        self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_axes))
+        covariance = replace(self.model.covariance, support=support)
+        self.model = replace(self.model, covariance=covariance)
+        self.leading = support & (self.leading | (support.sum() <= SETTINGS.most_leading))
 
-    def _adam(self, stage: Stage, exceptions: bool) -> None:
+    def climb(self, stage: Stage, *, exceptions: bool = True) -> None:
+        """Take Adam's steps on batches; the rate falls to zero over the stage's second half."""
         means: Parameters = {}
         squares: Parameters = {}
         for step in range(1, stage.steps + 1):
@@ -139,16 +120,10 @@ class Search:
             self._move(moves)
         self.n_rounds += 1
 
-    def _change(self, **changes: object) -> None:
-        covariance = replace(self.model.covariance, **changes)  # type: ignore[arg-type]
-        self.model = replace(self.model, covariance=covariance)
-
-    def _slopes(self, rows: Vector, *, precise: bool = False) -> Parameters:
+    def _slopes(self, rows: Vector) -> Parameters:
         """The gradient of the log posterior on `rows`, whose site parameters are then refined."""
         batch = self.model.take(rows)
-        gradient, self._duals[rows], cavities = batch.gradient(
-            self.parameters, self.sites[:, rows], precise=precise
-        )
+        gradient, self._duals[rows], cavities = batch.gradient(self.parameters, self.sites[:, rows])
         if not batch.likelihood.is_exact:
             refined = batch.likelihood.refine(self.sites[:, rows], cavities, SETTINGS.damping)
             self.sites[:, rows] = refined
@@ -157,11 +132,11 @@ class Search:
         pull = np.log(len(relevance) + 1) * relevance / (1 + relevance**2)
         slopes = {"relevance": gradient["relevance"] - pull}
         n_leading = len(set(self.model.covariance.terms[self.leading]))
-        caution = 1 + SETTINGS.caution * n_leading / len(self._duals)
+        tightness = 1 + SETTINGS.regularisation * n_leading / len(self._duals)
         for name, prior in self.priors.items():
             pull = (self.parameters[name] - prior.centre) / prior.deviation**2
             if prior.by_input:
-                slopes[name] = ((gradient[name] - caution * pull).T * self.leading).T
+                slopes[name] = ((gradient[name] - tightness * pull).T * self.leading).T
             else:
                 slopes[name] = np.asarray(gradient[name] - pull)
         return slopes
@@ -178,4 +153,4 @@ class Search:
 
 def _soft_sign(slope: Vector) -> Vector:
     """With a hard sign, rounding would steer the parameters that have no slope."""
-    return slope / np.hypot(slope, SETTINGS.flat_slope)
+    return slope / np.hypot(slope, 0.05)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
 from scipy.stats import t as student
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
@@ -12,6 +14,7 @@ from srfstudy.surrogate.kriging import Kriging, learn
 from srfstudy.surrogate.likelihood import Likelihood
 
 BATCH_ROWS = 512  # Their covariances with the runs stay in the cache.
+NEIGHBOURS = 2  # Times the root of the number of residuals.
 
 
 def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
@@ -23,13 +26,14 @@ def in_batches(f: Callable[[Matrix], Matrix], scores: Matrix) -> Matrix:
 class Ensemble:
     """Members that learnt their hyperparameters on different runs, and are conditioned on all.
 
-    `residuals` are the held-out latent errors, each over its predicted deviation, and `ends` the
-    range of the runs' outputs. With no `room`, predictions stay inside it. Methods take the inputs'
-    scores, shape (n_inputs, n_rows).
+    `residuals` are the held-out latent errors, each over its predicted deviation, and `places` the
+    ascending predictions that they belong to. `ends` are the range of the runs' outputs; with no
+    `room`, predictions stay inside it. Methods take the inputs' scores, shape (n_inputs, n_rows).
     """
 
     members: list[Kriging]
     residuals: Vector
+    places: Vector
     ends: Vector
     room: float = 1.0
 
@@ -74,50 +78,64 @@ class Ensemble:
         return values.clip(np.minimum(centre, low) - room, np.maximum(centre, high) + room)
 
     def draws(
-        self, anchors: Matrix, n_draws: int, rng: np.random.Generator, *, noisy: bool
+        self, anchors: Matrix, n_draws: int, rng: np.random.Generator
     ) -> Callable[[Matrix], Matrix]:
-        """Simulators that the runs allow, as one function with values (n_rows, n_draws).
+        """Simulators that the runs allow, free of noise, as one function: (n_rows, n_draws)."""
+        shares = self._normals(anchors.shape[1] + 1, n_draws, rng)
+        paths = [(m, m.draws(anchors, own)) for m, own in zip(self.members, shares, strict=True)]
+        return partial(in_batches, lambda batch: np.hstack([m.output(f(batch)) for m, f in paths]))
 
-        Each comes from one member's posterior, with a scale as uncertain as the residuals leave
-        it. A `noisy` one gives single runs, whose noise has the residuals' shape.
+    def new_runs(self, scores: Matrix, n_draws: int, rng: np.random.Generator) -> Matrix:
+        """Runs of such simulators, with noise: (n_rows, n_draws).
+
+        These have no anchors, so each errs to one side everywhere. So does kriging in a tail, where
+        it falls back towards the mean in every direction.
         """
-        squares = self.residuals**2 + 1e-24
-        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
-        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
-        normals = scales * rng.standard_normal((anchors.shape[1] + 1, n_draws))
-        shares = np.array_split(normals, len(self.members), axis=1)
-        paths = [m.draws(anchors, own) for m, own in zip(self.members, shares, strict=True)]
-        noises = self._resampled(2**16, rng)
+        n = len(
+            self.residuals
+        )  # They are a sample too, so each draw has a local bootstrap of them.
+        pools = self.residuals[(np.arange(n) + rng.integers(-3, 4, (n_draws, n))).clip(0, n - 1)]
+        shares = np.array_split(pools, len(self.members))
+        parts = list(zip(self.members, self._normals(1, n_draws, rng), shares, strict=True))
 
-        def of(member: Kriging, latent: Matrix) -> Matrix:
-            if not noisy:
-                return member.output(latent)
-            return member.warp.inverse(
-                latent + member.noise**0.5 * rng.choice(noises, latent.shape)
-            )
+        def of(batch: Matrix, member: Kriging, normals: Matrix, own: Matrix) -> Matrix:
+            mean, variance, _ = member.posterior(batch)
+            noise = member.noise**0.5 * self._resampled(member.warp.inverse(mean), own, rng)
+            return member.warp.inverse(mean[:, None] + np.outer(np.sqrt(variance), normals) + noise)
 
-        def evaluate(batch: Matrix) -> Matrix:
-            return np.hstack([of(m, f(batch)) for m, f in zip(self.members, paths, strict=True)])
-
-        return lambda scores: in_batches(evaluate, scores)
+        return in_batches(lambda batch: np.hstack([of(batch, *part) for part in parts]), scores)
 
     def pooled_runs(self, scores: Matrix, rng: np.random.Generator) -> Vector:
         """A run at each row, each by a draw of its own. The members take equal runs of rows."""
 
         def of(member: Kriging, batch: Matrix) -> Vector:
             mean, variance, _ = member.posterior(batch)
-            errors = np.sqrt(variance + member.noise) * self._resampled(len(mean), rng)
-            return member.warp.inverse(mean + errors)
+            sizes = self._resampled(member.warp.inverse(mean), self.residuals[None], rng)[:, 0]
+            return member.warp.inverse(mean + np.sqrt(variance + member.noise) * sizes)
 
         parts = zip(self.members, np.array_split(scores, len(self.members), axis=1), strict=True)
         values = np.concatenate([in_batches(partial(of, m), part) for m, part in parts])
         return self.tamed(values[:, None], self.predict(scores))[:, 0]
 
-    def _resampled(self, size: int, rng: np.random.Generator) -> Vector:
-        """A smoothed bootstrap of the residuals, with Silverman's bandwidth."""
-        blur = len(self.residuals) ** -0.2
-        drawn = rng.choice(self.residuals - self.residuals.mean(), size)
-        return (drawn + rng.normal(0, blur * self.scale, size)) / np.hypot(1, blur)
+    def _normals(self, size: int, n_draws: int, rng: np.random.Generator) -> list[Matrix]:
+        """Each member's share of the draws, with a scale as uncertain as the residuals leave it."""
+        squares = self.residuals**2 + 1e-24
+        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
+        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
+        normals = scales * ndtri(qmc.LatinHypercube(size, seed=rng).random(n_draws).T)
+        return np.array_split(normals, len(self.members), axis=1)
+
+    def _resampled(self, predictions: Vector, pools: Matrix, rng: np.random.Generator) -> Matrix:
+        """For each prediction, a smoothed bootstrap of each pool's residuals nearest to it.
+
+        A warp that suits the mean need not even out the errors' size, or their skew.
+        """
+        n, shape = len(self.places), (len(predictions), len(pools))
+        near = min(int(NEIGHBOURS * np.sqrt(n)), n)
+        first = np.clip(np.searchsorted(self.places, predictions) - near // 2, 0, n - near)
+        drawn = pools[np.arange(len(pools)), first[:, None] + rng.integers(near, size=shape)]
+        blur = near**-0.2  # Silverman's bandwidth.
+        return (drawn + rng.normal(0, blur * self.scale, shape)) / np.hypot(1, blur)
 
     def correlation(self, scores: Matrix) -> Matrix:
         """How the errors of new runs at these points go together. Noise lowers the diagonal."""
@@ -137,7 +155,7 @@ def fit_ensemble(
     gaps = np.diff(ordered)[[0, -1]]
     margins = np.where(gaps > 1e-12, np.maximum(gaps / 2, 1e-4), 1)
     runs = Likelihood(scores, y, straight, spacing, ordered[[0, -1]], margins)
-    members, residuals = [], []
+    members, residuals, places = [], [], []
     for held_out in folds:
         chosen, h = learn(runs, held_out)
         member, blind = Kriging(chosen, h), Kriging(chosen.on(~held_out), h)
@@ -146,4 +164,6 @@ def fit_ensemble(
         deviations = np.sqrt((variance + blind.noise) * member.variance / blind.variance)
         members.append(member)
         residuals.append((member.warp(y[held_out]) - mean) / deviations)
-    return Ensemble(members, np.concatenate(residuals), runs.ends)
+        places.append(member.warp.inverse(mean))
+    order = np.argsort(place := np.concatenate(places))
+    return Ensemble(members, np.concatenate(residuals)[order], place[order], runs.ends)
