@@ -54,10 +54,13 @@ class Analysis(Findings):
         run.folder = next(
             filter(self._is_free, folder.folders_for(run.folder, stem, request.target))
         )
-        for name in folder.RESULTS:
+        for name in ("predictions.csv", "sensitivity.csv"):  # This run may write none.
             (run.folder / name).unlink(missing_ok=True)
-        heading = f"{self.table.name}: predicting {self.table.y.name}"
-        run.record(heading=heading, analysis=folder.identity(request, run.folder))
+        run.record(
+            heading=f"{self.table.name}: predicting {self.table.y.name}",
+            analysis=folder.identity(request, run.folder),
+            digests=folder.read_record(self._record(run.folder)).get("digests", {}),
+        )
 
     @cached_property
     def cautions(self) -> list[str]:
@@ -158,6 +161,8 @@ class Analysis(Findings):
             self._write(folder.MODEL, model_bytes(replace(self.model, cautions=self.cautions)))
             path = folder.MODEL if self._spell is as_flag else self.run.folder / folder.MODEL
             _show(say("saved", path, len(self.target)))
+        else:  # Only adaptive SRF can be saved, and an earlier model must not pass for this one.
+            (self.run.folder / folder.MODEL).unlink(missing_ok=True)
         if self._prepared.new_rows is None:
             return
         with spelling(self._spell):
@@ -208,8 +213,11 @@ class Analysis(Findings):
         sizes = np.bincount(self.target.values)
         return [int(sizes.argmin())] if len(sizes) == 2 else [*np.argsort(-sizes)[:_MAX_CURVES]]
 
+    def _record(self, out: Path) -> Path:
+        return out / f"{self.run.name}.provenance.json"
+
     def _is_free(self, out: Path) -> bool:
-        record = out / f"{self.run.name}.provenance.json"
+        record = self._record(out)
         paths, inputs = [out / name for name in folder.RESULTS], self.request.files
         return not folder.holds_another(record, self.request) and all(
             folder.is_replaceable(path, record) and path.resolve() not in map(Path.resolve, inputs)

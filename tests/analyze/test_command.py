@@ -142,6 +142,9 @@ def test_a_notebook_replaces_only_its_own_unchanged_files(analyse, line):
     assert Path("results/predictions.csv").exists()
     analyse(table, line).show_scores()
     assert not Path("results/predictions.csv").exists()
+    for _ in range(2):  # A run that stops early loses nothing.
+        assert analyse(table, line).run.folder == Path("results")
+    assert Path("results/scores.csv").exists()
     Path("results/scores.csv").write_text("mine")
     analyse(table, line).show_scores()
     assert Path("results/scores.csv").read_text() == "mine"
