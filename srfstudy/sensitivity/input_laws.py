@@ -14,18 +14,28 @@ MARGIN = 0.25  # In widths of the range: how far beyond it the expansion is foll
 BOUNDS_TOLERANCE = 0.01  # Allows for bounds and data that were rounded differently.
 
 
+# From some inputs, a frequency k and its partners l: phi(w_k + w_l), and then phi(w_k - w_l).
+OfSums = Callable[[Vector, int, Vector], Matrix]
+
+
 @dataclass(frozen=True)
 class InputLaw:
     """A symmetric law that all inputs share.
 
-    `characteristic` is E[cos(w x)] as a function of w, and `poincare` the least C with
-    Var g(x) <= C E[g'(x)^2] for every g. `sample` takes a generator and a shape.
+    `phi` is its characteristic function, and `poincare` the least C with Var g(x) <= C E[g'(x)^2].
     """
 
-    characteristic: Callable[[Matrix], Matrix]
+    phi: Callable[[Matrix], Matrix]
     poincare: float
-    variance: float
-    sample: Callable[[np.random.Generator, tuple[int, int]], Matrix]
+
+    def characteristics(self, W: Matrix) -> tuple[Matrix, OfSums]:
+        """The characteristic function at `W`, (n_inputs, n_frequencies), and at its sums."""
+
+        def of_sums(inputs: Vector, k: int, partners: Vector) -> Matrix:
+            theirs = W[inputs].take(partners, axis=1)
+            return self.phi(W[inputs, k, None] + np.hstack([theirs, -theirs]))
+
+        return self.phi(W), of_sums
 
 
 def _sinc(w: Matrix) -> Matrix:
@@ -36,18 +46,7 @@ def _bell(w: Matrix) -> Matrix:
     return np.exp(-(w**2) / 2)
 
 
-def _sample_uniform(rng: np.random.Generator, shape: tuple[int, int]) -> Matrix:
-    return rng.uniform(-1, 1, shape)
-
-
-def _sample_gaussian(rng: np.random.Generator, shape: tuple[int, int]) -> Matrix:
-    return rng.standard_normal(shape)
-
-
-LAWS = {
-    "uniform": InputLaw(_sinc, 4 / np.pi**2, 1 / 3, _sample_uniform),
-    "gaussian": InputLaw(_bell, 1.0, 1.0, _sample_gaussian),
-}
+LAWS = {"uniform": InputLaw(_sinc, 4 / np.pi**2), "gaussian": InputLaw(_bell, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,30 @@ class QuadratureLaw:
     weights: list[Vector]
 
     @property
-    def variances(self) -> Vector:
-        """Each input's variance."""
+    def poincare(self) -> Vector:
+        """Each input's variance, which stands in for the constant."""
         pairs = zip(self.nodes, self.weights, strict=True)
         return np.array([p @ (x - p @ x) ** 2 for x, p in pairs])
+
+    def characteristics(self, W: Matrix) -> tuple[Matrix, OfSums]:
+        """As for `InputLaw`, but complex. Only frequencies that use an input need its waves."""
+        waves = [np.exp(1j * np.outer(w[w != 0], x)) for w, x in zip(W, self.nodes, strict=True)]
+        used, phi = W != 0, np.ones(W.shape, dtype=complex)
+        for i, weights in enumerate(self.weights):
+            phi[i, used[i]] = waves[i] @ weights
+
+        def of_sums(inputs: Vector, k: int, partners: Vector) -> Matrix:
+            J = np.repeat(phi[inputs, k, None], 2 * len(partners), axis=1)
+            for row, i in zip(J, inputs, strict=True):
+                later = waves[i][used[i, :k].sum() :]
+                own = later[0] * self.weights[i]
+                row[np.tile(used[i, partners], 2)] = np.r_[later @ own, (later @ own.conj()).conj()]
+            return J
+
+        return phi, of_sums
+
+
+Law = InputLaw | QuadratureLaw
 
 
 @dataclass(frozen=True)

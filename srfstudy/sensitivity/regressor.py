@@ -24,7 +24,7 @@ from srfstudy._uncertainty.law import Marginal
 from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
 from srfstudy.sensitivity.expansion import Expansion
 from srfstudy.sensitivity.frequencies import RULES, WEIGHTINGS
-from srfstudy.sensitivity.input_laws import LAWS, fit_input_map, mapped_law, widened
+from srfstudy.sensitivity.input_laws import LAWS, Law, fit_input_map, mapped_law, widened
 from srfstudy.sensitivity.selection import constant_surrogate, fit_surrogate, surrogate_bytes
 from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
 from srfstudy.sensitivity.weighting_rounds import MEASURES, Recipe
@@ -293,7 +293,7 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         self._inputs = self._map(inputs)
         return doubts
 
-    def _law(self, rng: np.random.Generator | None = None) -> Any:
+    def _law(self, rng: np.random.Generator | None = None) -> Law:
         """The law of the mapped inputs; with `rng`, a bootstrap of what the sample gave of it."""
         marginals = [
             Marginal.of_sample(rng.choice(x, len(x))) if rng and own.estimated else own

@@ -26,7 +26,7 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.jit import compiled
-from srfstudy.sensitivity.input_laws import InputLaw, QuadratureLaw
+from srfstudy.sensitivity.input_laws import Law
 
 # Exact for frequencies that use up to 64 inputs. Beyond that G_i is so smooth that the
 # quadrature error stays at the level of rounding.
@@ -60,62 +60,23 @@ class _Terms:
     slopes: Matrix  # -s w_ki w_li
 
 
-def _terms(
-    frequencies: Matrix, coefficients: Matrix, law: InputLaw | QuadratureLaw
-) -> Iterator[_Terms]:
-    if isinstance(law, QuadratureLaw):
-        yield from _complex_terms(frequencies, coefficients, law)
-        return
+def _terms(frequencies: Matrix, coefficients: Matrix, law: Law) -> Iterator[_Terms]:
     cosines, sines = np.split(coefficients, 2, axis=-1)
-    W = np.ascontiguousarray(frequencies.T)
-    used, phi = W != 0, law.characteristic(W)
+    z, W = cosines - 1j * sines, np.ascontiguousarray(frequencies.T)
+    used, (phi, of_sums) = W != 0, law.characteristics(W)
     for k in np.flatnonzero(used.any(axis=0)):
         inputs = np.flatnonzero(used[:, k])
         partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
         their_phi = phi.take(partners, axis=1)  # Unlike indexing, take keeps the rows contiguous.
-        others = their_phi[~used[:, k]].prod(axis=0)
-        others[0] /= 2  # (k, l) stands for (l, k) as well, except where l = k.
-        aa = cosines[..., k, None] * cosines[..., partners] * others
-        bb = sines[..., k, None] * sines[..., partners] * others
-        own, theirs = W[inputs, k, None], W[inputs].take(partners, axis=1)
-        signed = np.concatenate([theirs, -theirs], axis=1)
-        Q = phi[inputs, k, None] * their_phi[inputs]
-        yield _Terms(
-            inputs,
-            c=np.concatenate([aa - bb, aa + bb], axis=-1),
-            J=law.characteristic(own + signed),
-            Q=np.concatenate([Q, Q], axis=1),
-            slopes=-own * signed,
-        )
-
-
-def _complex_terms(
-    frequencies: Matrix, coefficients: Matrix, law: QuadratureLaw
-) -> Iterator[_Terms]:
-    cosines, sines = np.split(coefficients, 2, axis=-1)
-    z, W = cosines - 1j * sines, frequencies.T
-    used = W != 0
-    # An input's waves at its nodes, for the frequencies that use it.
-    waves = [np.exp(1j * np.outer(w[w != 0], x)) for w, x in zip(W, law.nodes, strict=True)]
-    phi = np.ones(W.shape, dtype=complex)
-    for j, weights in enumerate(law.weights):
-        phi[j, used[j]] = waves[j] @ weights
-    for k in np.flatnonzero(used.any(axis=0)):
-        inputs = np.flatnonzero(used[:, k])
-        partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
-        theirs = z[..., partners] * phi[:, partners][~used[:, k]].prod(axis=0)
-        theirs[..., 0] /= 2
-        their_phi, signed = phi[inputs][:, partners], W[inputs][:, partners]
-        Q = phi[inputs, k, None] * np.concatenate([their_phi, their_phi.conj()], axis=1)
-        J = Q.copy()
-        for row, i in enumerate(inputs):
-            later = waves[i][used[i, :k].sum() :]
-            own = later[0] * law.weights[i]
-            J[row, np.tile(used[i, partners], 2)] = np.append(
-                later @ own, (later @ own.conj()).conj()
-            )
+        theirs = z[..., partners] * their_phi[~used[:, k]].prod(axis=0)
+        theirs[..., 0] /= 2  # (k, l) stands for (l, k) as well, except where l = k.
         c = z[..., k, None] * np.concatenate([theirs, theirs.conj()], axis=-1)
-        yield _Terms(inputs, c, J, Q, -W[inputs, k, None] * np.hstack([signed, -signed]))
+        Q = phi[inputs, k, None] * np.hstack([their_phi[inputs], their_phi[inputs].conj()])
+        their_w = W[inputs].take(partners, axis=1)
+        slopes = W[inputs, k, None] * np.hstack([-their_w, their_w])
+        yield _Terms(
+            inputs, c.real if np.isrealobj(Q) else c, of_sums(inputs, k, partners), Q, slopes
+        )
 
 
 def _products_before(factors: Matrix) -> Matrix:
@@ -148,47 +109,33 @@ def _unit_quadrature(n_nodes: int) -> list[tuple[float, float]]:
 
 
 def sobol_indices(
-    frequencies: Matrix,
-    coefficients: Matrix,
-    law: InputLaw | QuadratureLaw,
-    *,
-    shapley: bool = True,
+    frequencies: Matrix, coefficients: Matrix, law: Law, *, shapley: bool = True
 ) -> Indices:
     """The indices of the expansion; all zero if it is constant.
 
-    Parameters
-    ----------
-    frequencies : ndarray of shape (K, d)
-    coefficients : ndarray of shape (2 K,) or (n_expansions, 2 K)
-        The a_k, then the b_k.
-    law : InputLaw or QuadratureLaw
-    shapley : bool
-        Shapley effects cost up to 32 times as much as the rest.
+    `coefficients` are the a_k and then the b_k, or a row of those for each of several expansions.
+    Shapley effects cost up to 32 times as much as the rest.
     """
     variance = np.zeros(coefficients.shape[:-1])
     first, total, derivative, effects = np.zeros((4, *variance.shape, frequencies.shape[1]))
-    poincare = law.poincare if isinstance(law, InputLaw) else 1.0
     for terms in _terms(frequencies, coefficients, law):
         inputs, c, J, Q = terms.inputs, terms.c, terms.J, terms.Q
         D, joint = J - Q, J.prod(axis=0)
         variance += (c @ (joint - Q.prod(axis=0))).real
         first[..., inputs] += (c @ _times_others(D, Q).T).real
         total[..., inputs] += (c @ _times_others(D, J).T).real
-        derivative[..., inputs] += (poincare * (c * joint) @ terms.slopes.T).real
+        derivative[..., inputs] += ((c * joint) @ terms.slopes.T).real
         if shapley:
             quadrature = _unit_quadrature(min((len(inputs) + 1) // 2, MAX_SHAPLEY_NODES))
             integral = sum(weight * _times_others(D, Q + t * D) for t, weight in quadrature)
             effects[..., inputs] += (c @ np.transpose(integral)).real
-    if isinstance(law, QuadratureLaw):
-        derivative *= law.variances
+    derivative *= law.poincare
     divisor = np.where(variance > 0, variance, np.inf)[..., None]
     first, total, derivative, effects = np.maximum([first, total, derivative, effects], 0) / divisor
     return Indices(np.maximum(variance, 0), first, total, derivative, effects if shapley else None)
 
 
-def pair_variances(
-    frequencies: Matrix, coefficients: Vector, law: InputLaw | QuadratureLaw, *, among: Vector
-) -> Matrix:
+def pair_variances(frequencies: Matrix, coefficients: Vector, law: Law, *, among: Vector) -> Matrix:
     """The variances of the two-input ANOVA components of the inputs `among`, which ascend.
 
     The result is symmetric with a zero diagonal. Dense frequencies cost O(K^2 len(among)^2).

@@ -64,7 +64,7 @@ def weighting_rounds(
         settled = n_rounds - remaining >= 2 and (expansion.octave,) == starts
         # Dense frequencies often settle for a trend, at a scale too low for sparse ones.
         starts = (max(expansion.octave, 0) if remaining == n_rounds else expansion.octave,)
-        indices = _steering_indices(expansion, recipe, rng)
+        indices = _steering_indices(X, expansion, recipe)
         # A surrogate spreads its own error over idle inputs. Effects that are tiny, and also
         # below that error, would draw frequencies to themselves and so never fade.
         phantom = min(expansion.fit.error, TINY_SHARE * float(indices.variance))
@@ -80,18 +80,18 @@ def _inputs_per_frequency(expansion: Expansion) -> float:
     return np.count_nonzero(expansion.drawn) / len(expansion.drawn)
 
 
-def _steering_indices(expansion: Expansion, recipe: Recipe, rng: np.random.Generator) -> Indices:
+def _steering_indices(X: Matrix, expansion: Expansion, recipe: Recipe) -> Indices:
     frequencies, coefficients = expansion.frequencies, expansion.fit.coefficients
     if _inputs_per_frequency(expansion) <= MAX_EXACT_INPUTS:
         shapley = recipe.measure == "shapley"
         return sobol_indices(frequencies, coefficients, recipe.law, shapley=shapley)
     # A frequency spread this thinly is nearly linear in each input alone, so the input's
     # variance times the mean squared slope stands in for every measure.
-    features = fourier_features(recipe.law.sample(rng, (256, frequencies.shape[1])), frequencies)
+    features = fourier_features(X[:: -(-len(X) // 256)], frequencies)
     (cosines, sines), (a, b) = np.split(features, 2, axis=1), np.split(coefficients, 2)
     slopes = (cosines * b - sines * a) @ frequencies
     variance = np.var(features @ coefficients)
-    total = recipe.law.variance * np.mean(slopes**2, axis=0) / (variance or np.inf)
+    total = X.var(axis=0) * np.mean(slopes**2, axis=0) / (variance or np.inf)
     return Indices(variance, np.zeros_like(total), total, total, total)
 
 
