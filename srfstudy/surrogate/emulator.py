@@ -53,15 +53,16 @@ class Emulator:
         self.loadings = weights * units
         self.leftover = (standard - standard[:, picked] @ weights).std(axis=0) * units
         self.ensembles: list[Ensemble] = []
-        errors = []
+        # On a grid, small residuals say nothing of what lies between the levels.
+        errors, least_scale = [], float(on_grid.any())
         for y in standard.T[picked]:
             folds = _folds(X, y, levels, rng)
             folds = folds[: max(len(folds) * MOST_FITS // len(picked), 1)]
             fitted = fit_ensemble(scores, y, folds, to_scores.straight, spacing)
             # A poor fit, as of a jump, overshoots. And beyond finite outputs lie any infinite ones.
-            if any_infinite or (error := _error(fitted, new_scores, any(on_grid))) > POOR_ERROR:
+            if any_infinite or (error := fitted.error(new_scores, least_scale)) > POOR_ERROR:
                 fitted = replace(fitted, room=0)
-                error = _error(fitted, new_scores, any(on_grid))
+                error = fitted.error(new_scores, least_scale)
             self.ensembles.append(fitted)
             errors.append(error)
         self.errors = np.hypot(np.sqrt(np.square(errors) @ self.loadings**2), self.leftover)
@@ -86,7 +87,7 @@ class Emulator:
         squares = np.tile(leftover**2, (2, len(X), 1))
         for ensemble, loading in self.involved(outputs):
             own = ensemble.predict(scores)
-            sides = (ensemble.band(scores, ensemble.reach(coverage)).T - own) * [[-1], [1]]
+            sides = (ensemble.band(scores, coverage) - own) * [[-1], [1]]
             sides = sides.clip(0)[..., None]
             centre += np.outer(own, loading)
             squares += (np.where(loading > 0, sides, sides[::-1]) * loading) ** 2
@@ -161,9 +162,3 @@ def _folds(X: Matrix, y: Vector, levels: Vector, rng: np.random.Generator) -> li
         level = X[:, i] == np.unique(X[:, i])[levels[i] // 3]
         masks += [level] if level.mean() < 0.5 else []
     return masks
-
-
-def _error(ensemble: Ensemble, scores: Matrix, on_grid: bool) -> float:
-    """The RMSE at new points. On a grid, small residuals say nothing of what lies between."""
-    band = ensemble.band(scores, max(ensemble.scale, float(on_grid)))
-    return float(np.sqrt(np.mean(np.diff(ensemble.tamed(band, ensemble.predict(scores))) ** 2)) / 2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 from scipy.stats import t as student
 
@@ -14,6 +14,7 @@ from srfstudy.surrogate.kriging import Kriging, learn
 from srfstudy.surrogate.likelihood import Likelihood
 
 BATCH_ROWS = 512  # Their covariances with the runs stay in the cache.
+FREEDOM = 4  # Of Student's tails, since residuals among the runs say little of the errors beyond.
 NEIGHBOURS = 2  # Times the root of the number of residuals.
 
 
@@ -53,23 +54,37 @@ class Ensemble:
         highest = high + 2 * self.room * np.maximum(values.min(axis=0) - high, 0)
         return np.median(values, axis=0).clip(lowest, highest)
 
-    def reach(self, coverage: float) -> float:
+    def _reach(self, coverage: float) -> float:
         """The conformal quantile of the residuals' sizes, continued by Student's tail."""
         n = len(self.residuals)
         level = min(coverage, n / (n + 1))
         size = np.sort(np.abs(self.residuals))[min(int(np.ceil(level * (n + 1))), n) - 1]
-        return size * student.ppf((1 + coverage) / 2, 4) / student.ppf((1 + level) / 2, 4)
+        return (
+            size * student.ppf((1 + coverage) / 2, FREEDOM) / student.ppf((1 + level) / 2, FREEDOM)
+        )
 
-    def band(self, scores: Matrix, reach: float) -> Matrix:
-        """Bounds at `reach` deviations, (n_rows, 2). Three quarters of the members' lie inside."""
+    def band(self, scores: Matrix, coverage: float) -> Matrix:
+        """The lower and the upper bounds. Three quarters of the members' lie inside."""
+        low, _, high = self._bands(scores, self._reach(coverage))
+        return np.array([np.quantile(low, 0.25, axis=1), np.quantile(high, 0.75, axis=1)])
+
+    def error(self, scores: Matrix, least_scale: float) -> float:
+        """The RMSE at these points: that of a good member, and the members' disagreement."""
+        centre, bands = self.predict(scores), self._bands(scores, max(self.scale, least_scale))
+        low, middle, high = self.tamed(bands, centre)
+        own = np.quantile(high - low, 0.25, axis=1) / 2
+        apart = np.median(np.abs(middle - centre[:, None]), axis=1) / ndtri(0.75)
+        return float(np.sqrt(np.mean(own**2 + apart**2)))
+
+    def _bands(self, scores: Matrix, reach: float) -> Matrix:
+        """Each member's median, and `reach` deviations to each side: (3, n_rows, n_members)."""
 
         def of(member: Kriging, batch: Matrix) -> Matrix:
             mean, variance, _ = member.posterior(batch)
-            steps = np.outer(np.sqrt(variance + member.noise), [-reach, reach])
+            steps = np.outer(np.sqrt(variance + member.noise), [-reach, 0, reach])
             return member.warp.inverse(mean[:, None] + steps)
 
-        bands = in_batches(lambda batch: np.dstack([of(m, batch) for m in self.members]), scores)
-        return np.c_[np.quantile(bands[:, 0], 0.25, axis=1), np.quantile(bands[:, 1], 0.75, axis=1)]
+        return np.array([in_batches(partial(of, member), scores) for member in self.members]).T
 
     def tamed(self, values: Matrix, prediction: Vector) -> Matrix:
         """`values`, within one range of the runs or the prediction, so that a variance is sane."""
@@ -118,11 +133,9 @@ class Ensemble:
         return self.tamed(values[:, None], self.predict(scores))[:, 0]
 
     def _normals(self, size: int, n_draws: int, rng: np.random.Generator) -> list[Matrix]:
-        """Each member's share of the draws, with a scale as uncertain as the residuals leave it."""
-        squares = self.residuals**2 + 1e-24
-        freedom = max(squares.sum() ** 2 / (squares**2).sum(), 3)  # Satterthwaite's.
-        scales = self.scale * np.sqrt(freedom / rng.chisquare(freedom, n_draws))
-        normals = scales * ndtri(qmc.LatinHypercube(size, seed=rng).random(n_draws).T)
+        """Each member's share of the draws: stratified, and with Student's tails."""
+        levels = qmc.LatinHypercube(size + 1, seed=rng).random(n_draws).T
+        normals = self.scale * ndtri(levels[1:]) * np.sqrt(FREEDOM / chdtri(FREEDOM, levels[0]))
         return np.array_split(normals, len(self.members), axis=1)
 
     def _resampled(self, predictions: Vector, pools: Matrix, rng: np.random.Generator) -> Matrix:

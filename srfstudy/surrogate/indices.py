@@ -128,7 +128,7 @@ def variances(
     a, b = points(FIRST_POINTS, MOST_ROWS)
     estimates = estimate(a, b)
     error = np.linalg.norm(emulator.errors) / (np.linalg.norm(emulator.deviations) or 1)
-    excess = _error(_ratios(estimates, emulator.loadings)).max() / max(
+    excess = _error(_ratios(estimates, emulator.loadings)).max(initial=0) / max(
         5e-4, 0.4 * error / n_runs**0.5
     )
     wanted = min(len(a) * 2 ** int(np.ceil(1.3 * np.log2(max(excess, 1)))), MOST_POINTS)

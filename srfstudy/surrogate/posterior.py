@@ -27,7 +27,7 @@ class Posterior:
     """The `emulator` of the finite outputs and, if some were infinite, where those are."""
 
     def __init__(self, X: Matrix, Y: Matrix, law: JointLaw, seed: int) -> None:
-        finite, ran = np.isfinite(Y).all(axis=1), ~np.isnan(Y).any(axis=1)
+        ran = ~np.isnan(Y).any(axis=1)
         new, self._infinities = law.sample(ERROR_POINTS, seed), None
         self._scores = InputScores.fit(X, new, [len(each.labels) for each in law.marginals])
         if (signs := np.where(np.isinf(Y), np.sign(Y), 0)[ran]).any():
@@ -35,7 +35,7 @@ class Posterior:
             chances = np.abs(self._infinities.chance(self._scores(new))).max(axis=1)
             new = new[chances <= max(0.1, np.quantile(chances, 0.01))]
         self.emulator = Emulator(X, Y, law, self._scores, new, seed)
-        self._X, self._finite, self._seed, self._n_runs = X, finite, seed, len(unrelated(X))
+        self._X, self._Y, self._seed, self._n_runs = X, Y, seed, len(unrelated(X))
         self._stochastic = units_of(np.hstack([X, Y])[ran]).max() > units_of(X[ran]).max()
         self._known: dict[Any, Any] = {}  # Integrals, which serve every output and confidence.
 
@@ -117,7 +117,7 @@ class Posterior:
         pool, doubts = pool[first], np.bincount(rows, doubts)[rows[first]]
         if len(pool) <= n_runs:
             return np.resize(pool, (n_runs, pool.shape[1])) if self._stochastic else pool
-        tried, rng = self._X[~self._finite][-256:], np.random.default_rng(seed)
+        tried, rng = self._X[~np.isfinite(self._Y).all(axis=1)][-256:], np.random.default_rng(seed)
         return most_informative(
             pool, doubts, lambda X: emulator.correlation(X, outputs), tried, n_runs, rng
         )
@@ -135,8 +135,13 @@ class Posterior:
         scores, weights = sample(TAIL_POINTS)
         X = self.law.values(scores)
         values = self.emulator.new_runs(X, output, N_DRAWS, seed)
-        if self._infinities:
-            votes = np.array([own[:, output] for own in self._infinities.votes(self._scores(X))])
+        trees, y = self._infinities, self._Y[:, output]
+        if np.sum(y == threshold) > 1:  # On a pile of equal outputs, kriging would halve the pile.
+            sides = np.where(y > threshold, 1.0, -1.0)[~np.isnan(y), None]
+            trees = Infinities(self._scores(self._X[~np.isnan(y)]), sides, seed)
+        if trees:
+            column = output if trees is self._infinities else 0
+            votes = np.array([own[:, column] for own in trees.votes(self._scores(X))])
             values = with_infinities(values, np.resize(votes, (N_DRAWS, len(X))).T, 0.5)
         rare = is_rare(values)
         draws = weights @ rare

@@ -57,6 +57,13 @@ def test_a_collapse_given_as_infinity_exceeds_every_threshold():
     assert np.isinf(model.output_summary([0.5, 0.99])[["50%", "99%"]]).tolist() == [False, True]
 
 
+def test_a_threshold_on_a_pile_of_outputs():
+    warnings.simplefilter("ignore", UserWarning)
+    model = fit([UNIT] * 2, lambda X: np.maximum(X.sum(axis=1) - 1.4, 0), 40)
+    low, high = model.exceedance_interval(0)
+    assert 0.02 < low < 0.18 < high < 0.35
+
+
 def test_noise_counts_in_probabilities_quantiles_and_moments():
     noise, output = np.random.default_rng(0).normal(size=150), stats.norm(0, 17**0.5 / 4)
     model = fit([NORMAL], lambda X: X[:, 0] / 4 + noise, 150)
