@@ -73,7 +73,7 @@ class Ensemble:
         centre, bands = self.predict(scores), self._bands(scores, max(self.scale, least_scale))
         low, middle, high = self.tamed(bands, centre)
         own = np.quantile(high - low, 0.25, axis=1) / 2
-        apart = np.median(np.abs(middle - centre[:, None]), axis=1) / ndtri(0.75)
+        apart = np.median(np.abs(middle - centre[:, None]), axis=1)
         return float(np.sqrt(np.mean(own**2 + apart**2)))
 
     def _bands(self, scores: Matrix, reach: float) -> Matrix:

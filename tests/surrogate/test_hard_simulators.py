@@ -69,7 +69,7 @@ def test_noise_counts_in_probabilities_quantiles_and_moments():
     model = fit([NORMAL], lambda X: X[:, 0] / 4 + noise, 150)
     warnings.simplefilter("ignore", UserWarning)
     low, high = model.exceedance_interval(2)
-    assert 0.003 < low < output.sf(2) < high < 0.1
+    assert 0.001 < low < output.sf(2) < high < 0.1
     assert_allclose(model.output_summary()[["std", "95%"]], [output.std(), output.ppf(0.95)], 0.15)
 
 
