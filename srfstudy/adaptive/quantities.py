@@ -185,7 +185,7 @@ def _variance_law(residuals: Vector, variances: Vector, stretches: Vector, gaps:
     def loss(guess: Vector) -> float:
         deviations = stretches ** guess[0] * np.sqrt(variances + np.exp(guess[1]) * gaps)
         size = np.log(np.mean(np.abs(residuals) / deviations) + 1e-100)
-        prior = ((guess[0] - 0.5) / 0.3) ** 2 + gaps.any() * (guess[1] + 2 * size) ** 2
+        prior = ((guess[0] - 0.5) / 0.3) ** 2 + gaps.any() * ((guess[1] + 2 * size) / 0.5) ** 2
         return np.log(deviations).sum() + len(residuals) * size + prior / 2
 
     power, log = minimum(loss, np.array([0.5, 0]), bounds=[(0, 1.2), (-20, 20)])

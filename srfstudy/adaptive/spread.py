@@ -31,7 +31,8 @@ class Scores:
         values = np.quantile(scores, np.arange(1, count + 1) / (count + 1), method="weibull")
         # Each side borrows ten scores of the common size, so that a few cannot skew it.
         sides = np.array([values < 0, values > 0]) + 10 / n_independent
-        return cls(values, max(n_independent, 2), np.sqrt(sides @ values**2 / sides.sum(axis=1)))
+        sizes = np.sqrt(sides @ values**2 / sides.sum(axis=1))
+        return cls(values, max(n_independent * 2 / 3, 2), sizes)  # A side rests on fewer than all.
 
     def quantiles(self, levels: Vector) -> Vector:
         """The scores' own quantiles where they are many, and Student's where they are few.
