@@ -100,7 +100,7 @@ class AdaptiveSRF(BaseEstimator, ABC):
                 members[fold] = draft.left_out(fits)[fold]
                 bar.update()
         self._calibrate(draft, members, ~draft.training.searched)
-        vars(self).pop("_draft", None)
+        self.__dict__.pop("_draft", None)
         return self
 
     @one_blas_thread()

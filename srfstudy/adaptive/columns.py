@@ -31,8 +31,8 @@ class Cells:
     zone: str | None = None
 
     @classmethod
-    def of(cls, series: nw.Series) -> Self:
-        """The cells of a frame's column."""
+    def of(cls, series: Any) -> Self:
+        """The cells of a frame's column, as narwhals gives it."""
         name, values = str(series.name), series.to_numpy()
         if series.dtype not in (nw.Categorical, nw.Enum):
             return cls(name, values, zone=getattr(series.dtype, "time_zone", None))

@@ -56,7 +56,7 @@ def from_state(state: dict[str, Any]) -> AdaptiveSRF:
     return model
 
 
-def _kernels(kind: type) -> dict[str, type]:
+def _kernels(kind: Any) -> dict[str, type]:
     found = {f"{kind.name} kernel": kind} if hasattr(kind, "name") else {}
     for subclass in kind.__subclasses__():
         found = _kernels(subclass) | found

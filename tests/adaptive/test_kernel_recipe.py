@@ -16,9 +16,9 @@ def recipe(heading):
 
 def test_a_kernel_is_added_as_described(monkeypatch):
     exec(recipe("A kernel"), names := dict(vars(kernels)))
-    monkeypatch.setattr(recipes, "Mondrian", lambda n_inputs: names["Matern"]())
+    monkeypatch.setattr(recipes, "Mondrian", names["Matern"])
     X = np.random.default_rng(0).uniform(-2, 2, (160, 2))
     y = np.abs(X[:, 0] + X[:, 1])
-    model = from_state(to_state(AdaptiveSRFRegressor(0).fit(X[:60], y[:60])))
-    assert "matern.scale" in model._processes[1].parameters
+    model = from_state(to_state(AdaptiveSRFRegressor(0).fit_once(X[:60], y[:60])))
+    assert "matern.scale" in model._processes["mondrian"].parameters
     assert model.score(X[60:], y[60:]) > 0.95
