@@ -58,8 +58,6 @@ def test_links_lead_to_files(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != RECIPES])
 def test_the_examples_of_a_page_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
-    if 'load_model("reports/diabetes")' in PAGES[page] and "<!-- tested -->" not in PAGES[page]:
-        pytest.skip("Its example needs a command that is not marked as tested.")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SRFSTUDY_JOBS", "1")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -72,3 +70,13 @@ def test_the_examples_of_a_page_run_in_order_in_an_empty_folder(page, tmp_path, 
     pyplot.close("all")
     if page in OUTCOMES:
         OUTCOMES[page](names)
+
+
+def test_the_readmes_figures_stand_in_the_findings_or_in_the_page_that_they_link_to():
+    findings = (ROOT / "reports/paper/results/findings.md").read_text(encoding="utf-8")
+    items = re.findall(r"^- .*(?:\n  .*)*", PAGES["README.md"], re.MULTILINE)
+    number = re.compile(r"\d+(?:[.,]\d+)*")
+    assert sum(bool(number.search(item)) for item in items) >= 3
+    for item in items:
+        source = " ".join(PAGES[page] for page in re.findall(r"\((docs/[\w-]+\.md)", item))
+        assert set(number.findall(item)) <= set(number.findall(source or findings)), item
