@@ -18,9 +18,8 @@ from srfstudy.analyze.target import Target
 from srfstudy.analyze.terms import Input, Term, further_terms
 
 # The share of the level at which each kind of term is tested. Most effects have a slope, so the
-# line gets the ordinary test, and all the rest add a tenth to its false alarms. Folds learn from
-# each other's rows, which can double the variance of the last test, so that is much stricter.
-_SHARES = {"line": 1, "curve": 0.05, "pair": 0.025, "learnt": 0.001}
+# line gets the ordinary test, and all the rest add a tenth to its false alarms.
+_SHARES = {"line": 1, "curve": 0.05, "pair": 0.025}
 _LEADING, _MAX_STEPS, _MAX_CANDIDATES = 30, 30, 300
 # Shares of an input's variance that the other inputs leave unexplained.
 _NEAR_COPY, _CROWDED = 0.05, 0.25
@@ -103,16 +102,15 @@ class Regression:
         self._enter([term for term in self._absent(lines) if used & term.parts.keys()], 0)
 
     def p_value(self, column: str, learnt: Vector | None) -> float:
-        """The test that `column` has no effect. `learnt` is adaptive SRF's effect in each row."""
+        """The test that `column` has no effect. `learnt` is adaptive SRF's, if it clearly helps."""
         found = [1.0]
         for kind, share in _SHARES.items():
             if own := [t for t in self.terms if t.kind == kind and t.concerns(column)]:
                 found.append(self.model.p_value(self.places(own)) * own[0].rivals / share)
-        if learnt is not None and self.model.screen(learnt[:, None])[0] > 2:
+        if learnt is not None and self.model.screen(learnt[:, None])[0] > 1:
             larger = MixedModel(np.column_stack([self.design(), learnt]), self.y, self.errors)
             if larger.coefficients[-1] > 0:
-                rivals = _LEADING if self.is_wide else 1
-                found.append(larger.p_value(np.array([-1])) * rivals / _SHARES["learnt"])
+                found.append(larger.p_value(np.array([-1])))
         return min(found)
 
     def places(self, terms: list[Term]) -> Vector:

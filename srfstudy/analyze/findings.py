@@ -28,6 +28,8 @@ from srfstudy.analyze.validation import (
 
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200
+# Folds learn a chance pattern from each other's rows, so only a clear gain is tested.
+_LEAST_LEARNT = 0.005
 _MOST_REPEATS = 20  # More rows than this with the same inputs are a category's, not a batch's.
 
 
@@ -99,9 +101,11 @@ class Findings:
         held, found = self._at_unit, {}
         # A model that has seen a setting knows its scatter, which is no effect of an input.
         is_blind = not self.has_setting_variance or not self.divides_settings(held)
+        gains = scores.importance_table(held, list(self.table.X)).set_index("column")
+        gains = gains["low"] - 0.6 * (gains["importance"] - gains["low"])  # Its 0.1% bound.
         for name in self.table.X:
             learnt = None
-            if is_blind and name in held.learnt:
+            if is_blind and gains[name] > _LEAST_LEARNT:
                 own = pd.DataFrame(held.learnt[name], held.rows)
                 learnt = own.reindex(self._tested[0], fill_value=0.0).to_numpy()
             found[name] = self.regression.p_value(name, learnt)
