@@ -136,8 +136,8 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
                 self._term = fit_validated_index(unseen, y, held_out)
 
     def _fitter(self, smoother: Smoother, **options: Any) -> partial[Block]:
-        settings = {"bandwidth": self.bandwidth_, "ridges": np.array([self.ridge_])} | options
-        return partial(fit_block, smoother=smoother, fit_intercept=self.fit_intercept, **settings)
+        options |= {"bandwidth": self.bandwidth_, "ridges": np.array([self.ridge_])}
+        return partial(fit_block, smoother=smoother, fit_intercept=self.fit_intercept, **options)
 
     def _check_arguments(self) -> None:
         check_choice("layers", self.layers, [1, 2])
