@@ -219,12 +219,13 @@ class Effects:
         grid, means, slopes = self._means(fit, along)
         first, last, is_curved = along.ends(means, fit.model.root(slopes) * fit.model.variance**0.5)
         size, margin = means[last] - means[first], fit.model.margin(slopes[last] - slopes[first])
+        size, low, high = np.clip([size, size - margin, size + margin], -self._span, self._span)
         partners = [each.name for term in fit.terms if along in term.parts for each in term.parts]
         return Effect(
             along,
             pd.concat(curves, ignore_index=True),
             (grid[first], grid[last]),
-            *np.clip([size, size - margin, size + margin], -self._span, self._span),
+            *(size, low, high),
             labels[code],
             is_curved,
             [name for name in partners if name != along.name],
