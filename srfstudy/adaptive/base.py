@@ -228,9 +228,8 @@ class AdaptiveSRF(BaseEstimator, ABC):
         importances = np.bincount(encoding.sources, sum(weights[n] * sizes[n] for n in fits) ** 2)
         self.support_ = np.bincount(encoding.sources, used) > 0
         self.feature_importances_ = importances / (importances.sum() or 1.0)
-        self.directions_, self.direction_importances_ = principal_directions(
-            slopes[SMOOTH], encoding, used & supports[0]
-        )
+        axes = principal_directions(slopes[SMOOTH], encoding, used & supports[0])
+        self.directions_, self.direction_importances_ = axes
         self.n_rounds_ = fits[SMOOTH].n_rounds
         self.n_directions_ = len(fits[SMOOTH].process.posterior.basis)
         return self

@@ -18,14 +18,11 @@ def slopes_of(process: Process, training: Training) -> Matrix:
     At the sites themselves, a flag's or a grid's slopes could all be zero.
     """
     rng, count = np.random.default_rng(training.seed), min(N_POINTS, 4 * len(training.rows))
-    first, second = (
-        process.inputs(training.encoding(rng.choice(training.rows, count))) for _ in range(2)
-    )
-    points, posterior = first + rng.random((count, 1)) * (second - first), process.posterior
-    _, pullback = process.covariance.differentiate(
-        process.parameters, points, posterior.basis, np.float64
-    )
-    return np.array([pullback(np.tile(dual, (count, 1)))[1] for dual in posterior.duals.T])
+    ends = (training.encoding(rng.choice(training.rows, count)) for _ in range(2))
+    first, second = map(process.inputs, ends)
+    points, basis = first + rng.random((count, 1)) * (second - first), process.posterior.basis
+    pullback = process.covariance.differentiate(process.parameters, points, basis, np.float64)[1]
+    return np.array([pullback(np.tile(dual, (count, 1)))[1] for dual in process.posterior.duals.T])
 
 
 def steepness(process: Process, slopes: Matrix) -> Vector:

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.counts import Rate
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, Moments, Rows
-from srfstudy.adaptive.kernels import Linear, Mondrian
+from srfstudy.adaptive.kernels import Linear
 from srfstudy.adaptive.pairs import Pairs
 from srfstudy.adaptive.quantities import Quantity
 from srfstudy.adaptive.recipes import INGREDIENTS
@@ -68,14 +68,14 @@ def upgraded(value: Any) -> Any:
         new["slopes"] = np.array([[first, second * curve[0], 0, second * curve[1], 0]])
         new["intercepts"] = second * curve[None, 2:] + (1 - trust) * np.log(old["shares"])
         new["smoothing"] = new.pop("doubt")
-    for unused in ("order", "optimism", "n_inputs", "n_directions"):
+    for unused in ("order", "optimism", "n_directions"):
         new.pop(unused, None)
     return {"part": _RENAMED.get(name, name.removeprefix("AdaptiveSRF").lower()), "fields": new}
 
 
 @dataclass(frozen=True)
 class Additive(Linear):
-    """Waves of each of the `axes` alone. Like the next kernel, it only predicts."""
+    """Waves of each of the `axes` alone. It only predicts."""
 
     name = "axis"
     axes: Vector
@@ -92,18 +92,6 @@ class Additive(Linear):
         heights = scales[self.axes, None] * (LADDER / LADDER[0]) ** own["decay"]
         waves = heights * np.exp(1j * rows[:, self.axes, None] * LADDER)
         return np.hstack([waves.real, waves.imag]).reshape(len(rows), -1)
-
-
-@dataclass(frozen=True)
-class Tilted(Mondrian):
-    """The Mondrian kernel, with an amplitude that varies along the inputs."""
-
-    name = "tilted"
-
-    def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Any]:
-        """The covariances."""
-        factors = pairs.mapped(lambda rows: np.exp(3 * np.tanh(rows @ own["tilt"] / 3))[:, None])
-        return Mondrian.evaluate(self, own, scales, pairs)[0] * factors.products()[0], None
 
 
 def _beyond(rows: Rows, steepness: Vector) -> Vector:

@@ -15,10 +15,9 @@ from srfstudy.adaptive.encoding import Encoding
 from srfstudy.adaptive.kernels import Covariance, Kernel
 from srfstudy.adaptive.probabilities import Probabilities
 from srfstudy.adaptive.process import Process
-from srfstudy.adaptive.quantities import Quantity
+from srfstudy.adaptive.quantities import NoiseScale, Quantity, Scores
 from srfstudy.adaptive.regressor import AdaptiveSRFRegressor
 from srfstudy.adaptive.solver import Posterior
-from srfstudy.adaptive.spread import NoiseScale, Scores
 from srfstudy.adaptive.stacking import Stack
 from srfstudy.adaptive.warps import Link, PiecewiseWarp, SmoothWarp
 
