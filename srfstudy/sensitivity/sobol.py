@@ -64,7 +64,7 @@ def _terms(frequencies: Matrix, coefficients: Matrix, law: Law) -> Iterator[_Ter
     cosines, sines = np.split(coefficients, 2, axis=-1)
     z, W = cosines - 1j * sines, np.ascontiguousarray(frequencies.T)
     used, (phi, of_sums) = W != 0, law.characteristics(W)
-    for k in np.flatnonzero(used.any(axis=0)):
+    for k in np.flatnonzero(used.any(axis=0)).tolist():
         inputs = np.flatnonzero(used[:, k])
         partners = k + np.flatnonzero(used[inputs, k:].any(axis=0))
         their_phi = phi.take(partners, axis=1)  # Unlike indexing, take keeps the rows contiguous.
