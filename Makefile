@@ -9,6 +9,7 @@ TORCH_INDEX ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOWEST := .venv-lowest
+TORCH := $(shell grep ^torch== constraints.txt)
 # Each of the two pytest workers gets one thread, or BLAS would oversubscribe the cores.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 TESTS ?= -n 2 --dist worksteal
@@ -25,8 +26,8 @@ site: $(INSTALLED)
 test: lint
 	$(ONE_THREAD) $(BIN)/pytest $(TESTS)
 
-# The tests at the lowest versions that pyproject.toml allows. It leaves out torch, whose old
-# releases come only with CUDA on PyPI; the tests that need it are skipped.
+# The tests at the lowest versions that pyproject.toml allows. Only torch keeps its pinned
+# version, as the other venv has it.
 test-lowest: $(LOWEST)/.installed
 	$(ONE_THREAD) $(LOWEST)/bin/pytest $(TESTS)
 
@@ -51,4 +52,6 @@ $(LOWEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install uv
 	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[cluster,peers,docs,dev]"
+	$(if $(TORCH_INDEX),$(LOWEST)/bin/pip install --no-deps --index-url $(TORCH_INDEX) $(TORCH))
+	$(LOWEST)/bin/pip install $(TORCH)
 	touch $@

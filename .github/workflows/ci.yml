@@ -45,6 +45,7 @@ jobs:
       - name: Test at the lowest declared versions
         run: make test-lowest
         env:
+          TORCH_INDEX: https://download.pytorch.org/whl/cpu
           SRFSTUDY_OFFLINE: "1"
 
   publish:
