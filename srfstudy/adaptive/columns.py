@@ -37,7 +37,7 @@ class Cells:
         if series.dtype not in (nw.Categorical, nw.Enum):
             return cls(name, values, zone=getattr(series.dtype, "time_zone", None))
         # Arrow's dictionaries give a label in place of a null.
-        values = np.where(series.is_null().to_numpy(), None, values)  # type: ignore[call-overload]
+        values = np.where(series.is_null().to_numpy(), np.array(None), values)
         # Of polars' types only an enum has an order that its user chose.
         is_polars = series.implementation.is_polars()
         if not (series.dtype == nw.Enum if is_polars else nw.is_ordered_categorical(series)):

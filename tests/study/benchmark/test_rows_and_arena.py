@@ -19,9 +19,10 @@ def test_only_training_rows_repeat(kind, n_sites):
 
 @pytest.mark.parametrize("kind", ["grouped", "counted"])
 def test_a_curved_signal_beats_the_classical_model(kind):
-    (row,) = replicate(AdaptiveSRFRegressor(), RealRows(kind, 150), seed=0, replication=0)
+    draws = (replicate(AdaptiveSRFRegressor(), RealRows(kind, 150), 0, k)[0] for k in range(2))
+    row = pd.DataFrame(draws).mean()
     assert row["rmse"] < 0.95 * row["statsmodels_rmse"]
-    assert row["coverage"] > 0.8  # One draw of 30 groups.
+    assert row["coverage"] > 0.8  # Two draws of 30 groups.
 
 
 @pytest.mark.parametrize(
