@@ -45,9 +45,8 @@ def refuse_totals(frame: pd.DataFrame) -> None:
 
 def _is_sum(values: np.ndarray) -> bool:
     """Whether the last value is the sum of several before it."""
-    return np.count_nonzero(values[:-1]) > 1 and math.isclose(
-        values[-1], values[:-1].sum(), rel_tol=1e-6
-    )
+    *above, last = values.tolist()
+    return sum(map(bool, above)) > 1 and math.isclose(last, sum(above), rel_tol=1e-6)
 
 
 def doubts(frame: pd.DataFrame, declared: set[str]) -> list[str]:
