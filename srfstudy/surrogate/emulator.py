@@ -62,7 +62,8 @@ class Emulator:
             # A poor fit, as of a jump, overshoots. And beyond finite outputs lie any infinite ones.
             if any_infinite or (error := fitted.error(new_scores, least_scale)) > POOR_ERROR:
                 fitted = replace(fitted, room=0)
-                error = fitted.error(new_scores, least_scale)
+                # Clipping also hides how far the members disagree, and makes no fit a good one.
+                error = max(fitted.error(new_scores, least_scale), POOR_ERROR * (not any_infinite))
             self.ensembles.append(fitted)
             errors.append(error)
         self.errors = np.hypot(np.sqrt(np.square(errors) @ self.loadings**2), self.leftover)
