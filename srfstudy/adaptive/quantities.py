@@ -186,8 +186,10 @@ class Quantity(Numeric):
         factors = self.scale(rows.encoding(rows.X)) if self.scale else 1.0
         scores = np.array([each.quantiles(np.append(0.5, levels)) for each in self.scores])[places]
         medians, offsets = np.hsplit((units * factors * np.sqrt(variances))[:, None] * scores, [1])
+        # Beyond the data the members' disagreement says little, since steps cannot follow a trend.
+        trend = rows.trend_errors(self.means)
         disputed = self.stack.excess(self.members(rows.moments))
-        beyond = np.sqrt(units**2 * untested + disputed**2 + rows.trend_errors(self.means) ** 2)
+        beyond = np.hypot(units * np.sqrt(untested), np.where(trend > 0, trend, disputed))
         reaches = np.hypot(offsets - medians, np.outer(beyond, ndtri(levels)))
         return means[:, None] + medians + np.sign(levels - 0.5) * reaches
 
