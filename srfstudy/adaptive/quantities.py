@@ -154,7 +154,9 @@ class Quantity(Numeric):
         seen = fit.likelihood.observations
         y = self._restore(seen.means(seen.y))
         variances = variance(fit.process.parameters, "site") + self.noise / seen.sums()
-        found = replace(self, stack=Stack.of(held, y, variances, 1.0))
+        stack = Stack.of(held, y, variances, 1.0)
+        own = self.members({name: each.moments for name, each in held.fits.items()})
+        found = replace(self, stack=replace(stack, tested=abs(own.T - own[:, stack.anchor]).max(1)))
         means = found.stack(held.members)
         least = self._restore(seen.y).min()
         may_infer = "limits" not in without and np.isinf(self.limits[0])
@@ -218,14 +220,9 @@ class Quantity(Numeric):
         known = new = Scores.of(scores / factors[sites], len(set(training.blocks)))
         if is_repeated.sum() >= 10:
             known = Scores.of((within / factors[sites])[is_repeated], len(sites) - len(tested))
-        return replace(
-            self,
-            power=power,
-            scale=scale,
-            scores=[new, known],
-            gap_variances=gap_factor * held.gap_variances,
-            tested_variance=float(np.quantile(moments[1], 0.95)),
-        )
+        gaps, usual = gap_factor * held.gap_variances, float(np.quantile(moments[1], 0.95))
+        found = replace(self, power=power, scale=scale, scores=[new, known])
+        return replace(found, gap_variances=gaps, tested_variance=usual)
 
     def _restore(self, standard: Matrix) -> Matrix:
         return np.clip(self.level + self.unit * standard, *self.limits)

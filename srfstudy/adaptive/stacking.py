@@ -32,6 +32,7 @@ class Stack:
     reach: float = np.inf
     level: float = 0.0
     slope: float = 1.0  # The share of the distance from `level` that a new site keeps.
+    tested: Any = 0.0  # Each member's largest held-out distance from the anchor.
 
     @classmethod
     def of(cls, held: HeldOut, y: Vector, variances: Vector, unit: Any) -> Self:
@@ -66,8 +67,8 @@ class Stack:
         reach = SETTINGS.disagreement * np.sqrt(np.mean((members[:, anchor] - y) ** 2))
         stack = cls(weights, anchor, float(reach), level)
         slope = _shrinkage(whiten(stack(members) - level), whiten(y - level))
-        is_idle = not slope and not len(held.training.encoding.sites)
-        return replace(stack, weights=weights * (not is_idle), slope=slope)
+        weights = weights * bool(slope or len(held.training.encoding.sites))
+        return replace(stack, weights=weights, slope=slope)
 
     def __call__(self, members: Matrix, is_known: Vector | bool = False) -> Vector:
         """The joint prediction. A known site has its own observations, and is not shrunk."""
@@ -76,8 +77,9 @@ class Stack:
         return np.where(is_known, mixed, self.level + self.slope * (mixed - self.level))
 
     def excess(self, members: Matrix) -> Vector:
-        """How far the members disagree beyond `reach`, on their weighted average."""
-        return (np.abs(members - members[:, [self.anchor]]) - self.reach).clip(0) @ self.weights
+        """By how much a member in use strays further than it did at any held-out site."""
+        distances = np.abs(members - members[:, [self.anchor]])
+        return ((distances - self.tested) * (self.weights > 0)).max(axis=1, initial=0)
 
 
 @dataclass(frozen=True, kw_only=True)
