@@ -95,7 +95,7 @@ def rank_polynomials(X: Matrix, degree: int) -> Matrix:
     return values / np.maximum(values.std(axis=1, keepdims=True), 1e-6)
 
 
-def dependent_inputs(X: Matrix, correlation: Matrix) -> tuple[int, int] | None:
+def dependent_inputs(X: Matrix, correlation: Matrix | None = None) -> tuple[int, int] | None:
     """Two columns of `unrelated` rows that are clearly dependent, with no `correlation`; or None.
 
     It looks for a correlation between ranks or their squares that is both large and beyond
@@ -109,9 +109,10 @@ def dependent_inputs(X: Matrix, correlation: Matrix) -> tuple[int, int] | None:
     owners = np.tile(np.arange(n_inputs), 2)
     chance = np.sqrt(2 * np.log(1000 * len(owners) ** 2) / n_rows)
     strongest, pair = max(CLEAR_CORRELATION, chance), None
-    for block in chunks(len(owners), 256):
+    known = np.eye(n_inputs, dtype=bool) if correlation is None else correlation != 0
+    for block in chunks(len(owners), 128):
         sizes = np.abs(terms[:, block].T @ terms) / n_rows
-        sizes *= correlation[np.ix_(owners[block], owners)] == 0
+        sizes[known[np.ix_(owners[block], owners)]] = 0
         i, j = np.unravel_index(sizes.argmax(), sizes.shape)
         if sizes[i, j] > strongest:
             strongest, pair = sizes[i, j], (owners[block][i], owners[j])
@@ -119,7 +120,7 @@ def dependent_inputs(X: Matrix, correlation: Matrix) -> tuple[int, int] | None:
         spreads, combinations = np.linalg.eigh(np.corrcoef(X.T))
         if spreads[0] < SMALLEST_SPREAD:
             pair = tuple(np.argsort(-np.abs(combinations[:, 0]))[:2])
-    return None if pair is None or correlation[pair] else (int(min(pair)), int(max(pair)))
+    return None if pair is None or known[pair] else (int(min(pair)), int(max(pair)))
 
 
 def far_from_uniform(U: Matrix) -> Vector:

@@ -163,7 +163,7 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         self.round_errors_ = np.sqrt(self._surrogate.errors)
         self.best_round_ = self._surrogate.best
         self.relative_error_ = float(self.round_errors_[self.best_round_])
-        pair = designs.dependent_inputs(self._sample, np.eye(self.n_features_in_))
+        pair = designs.dependent_inputs(self._sample)
         self._note_doubts(None if pair is None else self._names[list(pair)], doubts)
         return self
 

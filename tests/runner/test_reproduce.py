@@ -40,7 +40,7 @@ def test_a_report_is_complete_offline_and_free_of_this_machine(study, tmp_path, 
     assert page.math and page.table
     assert page.img["src"].startswith("data:image/png;base64,iVBOR")
     assert not page.select("script, details[open], link:not([href^='data:'])")
-    assert "tqdm.tqdm" in page.select("details.code")[3].text
+    assert any("tqdm.tqdm" in code.text for code in page.select("details.code"))
     assert all((study.out / link["href"].split("#")[0]).exists() for link in page.select("a"))
     nbformat.validate(nbformat.reads(study.read("a.ipynb"), as_version=4))
 

@@ -16,7 +16,8 @@ from srfstudy.sensitivity.expansion import fourier_features
 from srfstudy.sensitivity.input_laws import QuadratureLaw, fit_input_map
 from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A ResourceWarning may come from any earlier test, whenever its garbage is collected.
+pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
 small = partial(SensitivityRFERegressor, n_frequencies=40, n_rounds=2, random_state=0)
 UNIT = stats.uniform(-(3**0.5), 2 * 3**0.5)
 

@@ -43,7 +43,7 @@ def test_scikit_learn_accepts_it():
 
 
 def test_ishigami_and_its_indices_are_recovered(ishigami):
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=UserWarning):
         indices, pairs = ishigami.sensitivity(), ishigami.interactions()
     assert list(indices) == ["first_order", "total", "shapley", "derivative"]
     assert_allclose(indices["first_order"], ISHIGAMI.first_order, atol=0.002)

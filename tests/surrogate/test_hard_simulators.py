@@ -13,7 +13,8 @@ from scipy import stats
 from srfstudy import Surrogate
 from srfstudy.surrogate import ExtrapolationWarning, FailedRunsWarning, SampleDistributionWarning
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A ResourceWarning may come from any earlier test, whenever its garbage is collected.
+pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
 UNIT, NORMAL = stats.uniform(), stats.norm()
 ARCH = [stats.lognorm(0.05), stats.lognorm(0.1), stats.gumbel_r(0.223, 0.0468)]
 
@@ -80,7 +81,8 @@ def test_a_three_level_factorial_of_a_quadratic():
     grid, laws = np.array(list(product([-1.0, 0, 1], repeat=4))), [stats.uniform(-1, 2)] * 4
     with pytest.warns(UserWarning, match="between the levels"):
         model = Surrogate(laws, random_state=0).fit(grid, quadratic(grid))
-    assert errors(model, quadratic, laws) < min(0.1, 2.5 * model.relative_error_)
+    # No run lies between the levels, so the estimate is only held to the docs' factor of 4.
+    assert errors(model, quadratic, laws) < min(0.01, 4 * model.relative_error_)
 
 
 def test_a_correlated_sample_with_nothing_given_is_its_own_law():

@@ -22,7 +22,8 @@ from srfstudy.surrogate import (
     posterior,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A ResourceWarning may come from any earlier test, whenever its garbage is collected.
+pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
 NORMAL, BOX = stats.norm(), stats.uniform(-1, 2)
 CORRELATION = [[1, 0, 0], [0, 1, 0.9], [0, 0.9, 1]]
 
