@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -52,7 +53,12 @@ def problems(out: Path) -> Iterator[str]:
 
 
 def _page(path: Path) -> BeautifulSoup:
-    return BeautifulSoup(path.read_bytes(), "html.parser")
+    return _parsed(path.read_bytes())
+
+
+@cache  # Every anchor is looked up in its page.
+def _parsed(html: bytes) -> BeautifulSoup:
+    return BeautifulSoup(html, "html.parser")
 
 
 def _missing_content(out: Path, name: str) -> Iterator[str]:

@@ -117,7 +117,8 @@ def _shrinkage(predicted: Vector, y: Vector) -> float:
     if not fit:
         return 0.0
     squared = min(fit / size, 1) ** 2
-    return float(max(0, 1 - SETTINGS.evidence * (1 - squared) / (len(y) * squared)))
+    # The log likelihood that the predictions gain is half their squared t statistic.
+    return float(max(0, 1 - 2 * SETTINGS.evidence * (1 - squared) / (len(y) * squared)))
 
 
 def _whitener(
