@@ -1,15 +1,13 @@
 """The commands ``srfstudy analyze`` and ``srfstudy predict``."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from srfstudy.analyze.request import Request, TableError, as_flag
-from srfstudy.runner.errors import RequestError
 from srfstudy.settings import Settings
 
 jobs_option = click.option(
@@ -22,41 +20,25 @@ jobs_option = click.option(
 )
 
 
-def _options(*, for_files: bool) -> Callable[[Any], Any]:
-    """Add the fields of `Request` to a command: all, or those that say how to read a file."""
-
-    def add(command: Any) -> Any:
-        for each in reversed(fields(Request)[2:]):
-            about, is_list = each.metadata, each.type == Sequence[str]
-            if about.get("for_files") or not for_files:
-                usual = f"  [default: {each.default}]" if each.default and not for_files else ""
-                command = click.option(
-                    as_flag(each.name),
-                    type=each.type if each.type in {int, bool} else str,
-                    is_flag=each.type is bool or None,  # False would make the value optional.
-                    multiple=is_list,
-                    nargs=len(about["metavar"].split()) or 1,
-                    metavar=about["metavar"],
-                    help=about["help"] + " Repeatable." * is_list + usual,
-                )(command)
-        return command
-
-    return add
-
-
-@contextmanager
-def _one_line() -> Iterator[None]:
-    try:
-        yield
-    except (TableError, RequestError) as error:
-        raise click.ClickException(str(error)) from error
+def _option(given: Field, *, show_default: bool) -> click.Option:
+    """A field of `Request` on the command line."""
+    text, metavar = given.metadata["help"], given.metadata["metavar"]
+    is_list = given.type == Sequence[str]
+    if is_list:
+        text += " Repeatable."
+    if given.default and show_default:
+        text += f"  [default: {given.default}]"
+    if given.type is bool:
+        return click.Option([as_flag(given.name)], is_flag=True, help=text)
+    kind, nargs = int if given.type is int else str, len(metavar.split())
+    return click.Option(
+        [as_flag(given.name)], type=kind, multiple=is_list, nargs=nargs, metavar=metavar, help=text
+    )
 
 
 def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str:
     if len(set(values)) > 1:  # click would take the last, and the others would become inputs.
-        raise click.ClickException(
-            "--target is given more than once. Analyse one target a run, and --drop the others."
-        )
+        raise TableError("--target is given more than once. Give one, and --drop the others.")
     return values[0]
 
 
@@ -76,29 +58,27 @@ def _only_one(context: click.Context, option: click.Parameter, values: tuple[str
     help="The output folder.  [default: reports/NAME, for NAME.csv]",
 )
 @click.option("--check", is_flag=True, help="Only show how the table is read.")
-@_options(for_files=False)
 @jobs_option
 def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     """Run the study on your own CSV, TSV, xlsx or Parquet table, and write a report."""
     from srfstudy.analyze.folder import check_folder, default_folder, write_analysis
-    from srfstudy.analyze.preparation import prepare
+    from srfstudy.analyze.preparation import Prepared
 
     if jobs < 1 and jobs != -1:
-        raise click.ClickException("--jobs must be 1 or more, or -1 for one a core.")
+        raise TableError("--jobs must be 1 or more, or -1 for one a core.")
     if not options["file"]:  # In the notebook, this stands for the demonstration table.
-        raise click.ClickException("The file's name is empty.")
-    with _one_line():
-        request = Request(**{k: v for k, v in options.items() if v not in (None, "")})
-        prepared, out = prepare(request), out or default_folder(request)
-        if not check:
-            check_folder(out, request.files, request)
-        click.echo(prepared.table.summary)
-        for note in prepared.table.notes + prepared.warnings * check:
-            click.echo(f"- {note}")
-        if check:
-            click.echo(prepared.table.columns.to_string(index=False))
-            return
-        entry = write_analysis(request, out, jobs)
+        raise TableError("The file's name is empty.")
+    request = Request(**{k: v for k, v in options.items() if v not in (None, "")})
+    prepared, out = Prepared(request), out or default_folder(request)
+    if not check:
+        check_folder(out, request)
+    click.echo(prepared.table.summary)
+    for note in prepared.table.notes + (prepared.warnings if check else []):
+        click.echo(f"- {note}")
+    if check:
+        click.echo(prepared.table.columns.to_string(index=False))
+        return
+    entry = write_analysis(request, out, jobs)
     click.echo("\n".join([entry["findings"], *entry.get("prediction_notes", [])]))
     click.echo(f"Report: {out / 'index.html'}")
 
@@ -112,7 +92,6 @@ def analyze(out: Path | None, check: bool, jobs: int, **options: Any) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV file to write.",
 )
-@_options(for_files=True)
 def predict(folder: str, file: str, out: Path, **options: Any) -> None:
     """Predict the rows of FILE with the model that `analyze` saved in DIR.
 
@@ -123,14 +102,19 @@ def predict(folder: str, file: str, out: Path, **options: Any) -> None:
     from srfstudy.analyze.reading.new_rows import read_new_rows
     from srfstudy.analyze.saving import load_model
 
-    with _one_line():
-        if out.suffix.lower() in {".xlsx", ".xls", ".parquet", ".tsv"}:
-            raise TableError(f"Predictions are written as CSV. Give --out {out.stem}.csv.")
-        if out.resolve() == Path(file).resolve():
-            raise TableError(f"{out} would be overwritten. Give another --out.")
-        model = load_model(folder)
-        table, notes = predict_rows(model, read_new_rows(file, model.reading, **options))
-        write_predictions(out, to_csv(table))
+    if out.suffix.lower() in {".xlsx", ".xls", ".parquet", ".tsv"}:
+        raise TableError(f"Predictions are written as CSV. Give --out {out.stem}.csv.")
+    if out.resolve() == Path(file).resolve():
+        raise TableError(f"{out} would be overwritten. Give another --out.")
+    model = load_model(folder)
+    table, notes = predict_rows(model, read_new_rows(file, model.reading, **options))
+    write_predictions(out, to_csv(table))
     for note in [*notes, *(f"From the report: {caution}" for caution in model.cautions)]:
         click.echo(f"- {note}")
     click.echo(f"Predictions: {out}. Rows: {len(table):,}.")
+
+
+for _field in fields(Request)[2:]:  # All but the file and the target.
+    analyze.params.append(_option(_field, show_default=True))
+    if _field.metadata.get("for_files"):
+        predict.params.append(_option(_field, show_default=False))

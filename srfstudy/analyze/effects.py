@@ -222,13 +222,15 @@ class Effects:
         size, low, high = np.clip([size, size - margin, size + margin], -self._span, self._span)
         partners = [each.name for term in fit.terms if along in term.parts for each in term.parts]
         return Effect(
-            along,
-            pd.concat(curves, ignore_index=True),
-            (grid[first], grid[last]),
-            *(size, low, high),
-            labels[code],
-            is_curved,
-            [name for name in partners if name != along.name],
+            input=along,
+            curves=pd.concat(curves, ignore_index=True),
+            ends=(grid[first], grid[last]),
+            size=size,
+            low=low,
+            high=high,
+            label=labels[code],
+            is_curved=is_curved,
+            partners=[name for name in partners if name != along.name],
         )
 
     def _means(self, fit: Regression, along: Input) -> tuple[pd.Index, Vector, Matrix]:

@@ -5,26 +5,20 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import confusion_matrix
 
 from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.rows import label_codes, originals, units_of
-from srfstudy.analyze import scores, series
+from srfstudy.analyze import scores, series, validation
 from srfstudy.analyze.effects import Effect, Effects
 from srfstudy.analyze.methods import ADAPTIVE, NAIVE, SEASONAL, methods_for
 from srfstudy.analyze.mixed_model import LEVEL, Errors
 from srfstudy.analyze.predictor import COVERAGE, Predictor, expected, fit, range_of
-from srfstudy.analyze.preparation import prepare
+from srfstudy.analyze.preparation import Prepared
 from srfstudy.analyze.request import Request
-from srfstudy.analyze.simulator import Sensitivity, study_runs
+from srfstudy.analyze.simulator import Sensitivity
 from srfstudy.analyze.target import Target
-from srfstudy.analyze.validation import (
-    COVERAGES,
-    HeldOut,
-    Split,
-    cross_validate,
-    random_splits,
-    setting_units,
-)
+from srfstudy.analyze.validation import COVERAGES, HeldOut, Split
 
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200
@@ -33,12 +27,12 @@ _LEAST_LEARNT = 0.005
 _MOST_REPEATS = 20  # More rows than this with the same inputs are a category's, not a batch's.
 
 
-class Findings:
+class Findings(Prepared):
     """The study of the table that `request` names. Creating it checks the files alone."""
 
     def __init__(self, request: Request, jobs: int = 1) -> None:
-        self.request, self._jobs, self._prepared = request, jobs, prepare(request)
-        self.table = table = self._prepared.table
+        super().__init__(request)
+        self._jobs, table = jobs, self.table
         self.methods = methods_for(request, has_classes=table.is_classification)
         weights = None if table.weights is None else table.weights.to_numpy()
         values, classes = table.y.to_numpy(), np.array([])
@@ -64,12 +58,12 @@ class Findings:
         for name, key in keys.items():
             naive = exposures * series.last_known(target.truth / exposures, time, blocks, key)
             held.predictions[name] = naive[held.rows]
-        return held
+        return self._widened(held, series.as_numbers(time), blocks)
 
     @cached_property
     def at_new_settings(self) -> HeldOut | None:
         """The same with whole settings held out, if ``held_out`` divides their repeats."""
-        units = setting_units(self.table.X, self.table.sites, self.table.groups)
+        units = validation.setting_units(self.table.X, self.table.sites, self.table.groups)
         return None if units is None or self.table.time is not None else self._validate(units)
 
     @cached_property
@@ -170,12 +164,15 @@ class Findings:
     @cached_property
     def coverage(self) -> pd.DataFrame:
         """How often adaptive SRF was right, against how often it said that it would be."""
-        return scores.coverage_table(self.with_intervals)
+        return scores.coverage_table(self.held_out)
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
-        """Adaptive SRF's held-out classes against the observed ones."""
-        return scores.confusion_table(self.held_out)
+        """Counts of held-out rows, by their class down and by adaptive SRF's likeliest across."""
+        held, classes = self.held_out, self.target.classes
+        chosen = held.predictions[ADAPTIVE].argmax(axis=1)
+        counts = confusion_matrix(held.target.values, chosen, labels=range(len(classes)))
+        return pd.DataFrame(counts, classes, classes)
 
     @cached_property
     def model(self) -> Predictor:
@@ -188,47 +185,33 @@ class Findings:
         ranges = {name: range_of(X[name]) for name in X}
         if (time := self.table.time) is not None and time.name in ranges:
             ranges[str(time.name)][1] = np.inf  # Every forecast lies beyond the last time.
-        return replace(model, ranges=ranges, reading=self.table.reading, forecast=self.forecast)
-
-    @cached_property
-    def forecast(self) -> series.Forecast | None:
-        """For a series, how far it was scored and how its intervals widen."""
-        if (time := self.table.time) is None:
-            return None
-        held = self.held_out
-        horizon = float(pd.Series(self._leads).groupby(held.folds).max().median())
-        forecast = series.Forecast(horizon, float(series.as_numbers(time).max() + horizon))
-        if self.target.classes:
-            return forecast
-        low, high = self.request.bounds or (0.0 if self.target.values.min() >= 0 else None, None)
-        limits = {k: v for k, v in {"floor": low, "ceiling": high}.items() if v is not None}
-        past = held.predictions[ADAPTIVE][:, 0], held.bounds[:, COVERAGES.index(COVERAGE)]
-        forecast = forecast.calibrated(held.target.values, *past, self._leads, COVERAGE)
-        return replace(forecast, **limits)
-
-    @cached_property
-    def with_intervals(self) -> HeldOut:
-        """``held_out``, with a series' intervals widened as those of its forecasts are."""
-        held, bounds = self.held_out, self.held_out.bounds.copy()
-        if self.forecast:
-            for each in bounds.swapaxes(0, 1):
-                each[:] = self.forecast.widen(each, held.predictions[ADAPTIVE], self._leads)
-        return replace(held, bounds=bounds)
+        forecast = self.held_out.forecast
+        return replace(model, ranges=ranges, reading=self.table.reading, forecast=forecast)
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
         """The surrogate's indices."""
-        given = self._prepared
-        return study_runs(self.table, given.distributions, given.correlation, self.request.seed)
+        return Sensitivity(self.table, self.distributions, self.correlation, self.request.seed)
 
     def divides_settings(self, held: HeldOut) -> bool:
         """Whether rows with the same inputs lie in different folds."""
         return pd.Series(held.folds).groupby(self.table.sites[held.rows]).nunique().max() > 1
 
-    @cached_property
-    def _leads(self) -> Vector:
-        time = self.table.time
-        return series.leads_of(time, series.forward_blocks(time))[self.held_out.rows]
+    def _widened(self, held: HeldOut, times: Vector, blocks: Vector) -> HeldOut:
+        """A series' forecasts, with intervals that grow with the lead and hold as they state."""
+        last_seen = pd.Series(times).groupby(blocks).max().shift().loc[blocks]
+        leads = (times - last_seen.to_numpy())[held.rows]
+        horizon = float(pd.Series(leads).groupby(held.folds).max().median())
+        forecast = series.Forecast(horizon, float(times.max() + horizon))
+        if self.target.classes:
+            return replace(held, forecast=forecast)
+        low, high = self.request.bounds or (0.0 if self.target.values.min() >= 0 else None, None)
+        limits = {k: v for k, v in {"floor": low, "ceiling": high}.items() if v is not None}
+        centre, bounds = held.predictions[ADAPTIVE], held.bounds[:, COVERAGES.index(COVERAGE)]
+        forecast = forecast.calibrated(held.target.values, centre[:, 0], bounds, leads, COVERAGE)
+        forecast = replace(forecast, **limits)
+        wide = [forecast.widen(each, centre, leads) for each in held.bounds.swapaxes(0, 1)]
+        return replace(held, bounds=np.stack(wide, axis=1), forecast=forecast)
 
     @property
     def _at_unit(self) -> HeldOut:
@@ -271,8 +254,8 @@ class Findings:
         return float((means[1] - means[0])[(self.target.classes or ("",)).index(effect.label)])
 
     def _validate(self, units: Vector, splits: list[Split] | None = None) -> HeldOut:
-        rows, seed = self._rows, self.request.seed
-        splits = splits or random_splits(self._sample, units[rows], seed)
-        data = self.table.X.iloc[rows], self._sample, units[rows], splits
-        held = cross_validate(*data, self.methods, seed=seed, jobs=self._jobs)
-        return replace(held, rows=rows[held.rows])
+        X, sample, seed = self.table.X.iloc[self._rows], self._sample, self.request.seed
+        units = units[self._rows]
+        splits = splits or validation.random_splits(sample, units, seed)
+        held = validation.cross_validate(X, sample, units, splits, self.methods, seed, self._jobs)
+        return replace(held, rows=self._rows[held.rows])

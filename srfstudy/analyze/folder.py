@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -16,14 +16,13 @@ import pandas as pd
 
 from srfstudy.analyze.request import Request, TableError
 from srfstudy.paths import cache_folder, write_files
-from srfstudy.runner.errors import RequestError
 from srfstudy.settings import Settings
 
 RECORD = "analysis.json"
 MODEL = "model.skops"
-TABLES = ("scores", "importance", "effects", "effect_sizes", "sensitivity", "predictions")
-RESULTS = (*(f"{name}.csv" for name in TABLES), MODEL)
-_FILES = ("index.html", "index.ipynb", *RESULTS)
+_TABLES = ("scores", "importance", "effects", "effect_sizes", "sensitivity", "predictions")
+_RESULTS = (*(f"{name}.csv" for name in _TABLES), MODEL)
+_FILES = ("index.html", "index.ipynb", *_RESULTS)
 _RECEIPTS = "predictions"  # In the cache: an empty file named by the digest of each one written.
 _NUMBER = re.compile(r"[-+]\d+(\.\d+)?")
 
@@ -59,7 +58,7 @@ def read_record(path: Path) -> dict[str, Any]:
     return {}
 
 
-def holds_another(record: Path, request: Request) -> bool:
+def _holds_another(record: Path, request: Request) -> bool:
     """Whether the analysis that wrote `record` was of another file or target."""
     earlier = read_record(record)
     if "analysis" in earlier:
@@ -69,7 +68,7 @@ def holds_another(record: Path, request: Request) -> bool:
     return names != (Path(request.file).name, request.target.casefold())
 
 
-def is_replaceable(path: Path, record: Path) -> bool:
+def _is_replaceable(path: Path, record: Path) -> bool:
     """Whether `path` is absent, or still as an analysis or ``predict`` wrote it."""
     if not path.is_file():
         return not path.exists()
@@ -80,7 +79,12 @@ def is_replaceable(path: Path, record: Path) -> bool:
     return found == earlier.get("digests", {}).get(path.name) or has_receipt
 
 
-def folders_for(first: Path, stem: Path, target: str) -> Iterator[Path]:
+def _would_lose(path: Path, record: Path, request: Request) -> bool:
+    inputs = {Path(file).resolve() for file in (request.file, request.predict)}
+    return path.resolve() in inputs or not _is_replaceable(path, record)
+
+
+def _folders(first: Path, stem: Path, target: str) -> Iterator[Path]:
     """`first`, and then names made from `stem` and the target, to try until one is free."""
     name = stem.name + "-" + re.sub(r"\W+", "_", target)[:40]
     yield from (first, stem.with_name(name))
@@ -90,29 +94,36 @@ def folders_for(first: Path, stem: Path, target: str) -> Iterator[Path]:
 def default_folder(request: Request) -> Path:
     """``reports/NAME``, unless another analysis is there."""
     first = Path("reports", Path(request.file).stem)
-    folders = folders_for(first, first, request.target)
-    return next(out for out in folders if not holds_another(out / RECORD, request))
+    folders = _folders(first, first, request.target)
+    return next(out for out in folders if not _holds_another(out / RECORD, request))
 
 
-def check_folder(out: Path, inputs: Iterable[Path], request: Request | None = None) -> None:
+def free_record(first: Path, table_name: str, request: Request) -> Path:
+    """A notebook's record: `first` or, if results beside it would be lost, one in a new folder."""
+    for out in _folders(first.parent, first.parent / Path(table_name).stem, request.target):
+        record = out / first.name
+        is_taken = any(_would_lose(out / name, record, request) for name in _RESULTS)
+        if not (is_taken or _holds_another(record, request)):
+            break
+    return record
+
+
+def check_folder(out: Path, request: Request) -> None:
     """Refuse a folder that cannot be written, or where anything but our last run would be lost."""
-    if request and holds_another(out / RECORD, request):
-        raise RequestError(
-            f"{out} holds the analysis of another file or target. Give another --out."
-        )
-    sources, has_record = {path.resolve() for path in inputs}, "files" in read_record(out / RECORD)
-    for path in (out / name for name in (*_FILES, RECORD)):
-        is_free = (path.name == RECORD and has_record) or is_replaceable(path, out / RECORD)
-        if not is_free or path.resolve() in sources:
-            raise RequestError(
-                f"{path} would be overwritten, and it is an input, or not as an analysis left it. "
-                "Move it, or give another --out."
+    record = out / RECORD
+    if _holds_another(record, request):
+        raise TableError(f"{out} holds the analysis of another file or target. Give another --out.")
+    for name in _FILES if "files" in read_record(record) else (*_FILES, RECORD):
+        if _would_lose(out / name, record, request):
+            raise TableError(
+                f"{out / name} would be overwritten, and it is an input, or not as an analysis "
+                "left it. Move it, or give another --out."
             )
     try:
         out.mkdir(parents=True, exist_ok=True)
         TemporaryDirectory(dir=out).cleanup()
     except OSError as error:
-        raise RequestError(f"Cannot write to {out}: {error.strerror}.") from error
+        raise TableError(f"Cannot write to {out}: {error.strerror}.") from error
 
 
 def write_analysis(request: Request, out: Path, jobs: int) -> dict[str, Any]:
@@ -121,16 +132,14 @@ def write_analysis(request: Request, out: Path, jobs: int) -> dict[str, Any]:
     from srfstudy.runner.report import make_report
 
     parameters = json.loads(json.dumps(asdict(request))) | {"flags": True}
-    settings = replace(Settings(), profile="paper", jobs=jobs)
+    settings = Settings(profile="paper", jobs=jobs)
     with TemporaryDirectory(prefix="srfstudy-") as folder:
         page = Path(folder, "index.html")
         entry = make_report("your_data", parameters, page, settings=settings, results_folder="")
         files = {name: Path(folder, name).read_bytes() for name in entry["files"]}
     entry["files"], entry["analysis"] = [*files, RECORD], identity(request, out)
     entry["digests"] = {name: digest(content) for name, content in files.items()}
-    check_folder(
-        out, request.files, request
-    )  # Another run, or the user, may have written meanwhile.
+    check_folder(out, request)  # Another run, or the user, may have written meanwhile.
     write_files(out, files | {RECORD: json.dumps(entry, indent=1).encode()})
     for name in set(_FILES) - set(files):
         (out / name).unlink(missing_ok=True)
@@ -145,7 +154,7 @@ def write_predictions(out: Path, content: bytes) -> None:
             return
         if out.is_file() and out.read_bytes() not in {b"", content}:
             is_table = out.name == "predictions.csv" or out.name not in _FILES
-            if not (is_table and is_replaceable(out, out.with_name(RECORD))):
+            if not (is_table and _is_replaceable(out, out.with_name(RECORD))):
                 raise TableError(
                     f"{out} would be overwritten, and it is not as `srfstudy predict` left it. "
                     "Move it, or give another --out."

@@ -67,7 +67,7 @@ def roc_curves(predictions: Mapping[str, Matrix], target: Target, codes: Sequenc
     for axes, (method, predicted) in zip(panels, predictions.items(), strict=True):
         for code in codes:
             hits = target.values == code
-            axes.plot(*roc_curve(hits, predicted[:, code], sample_weight=target.weights)[:2])
+            axes.plot(*roc_curve(hits, predicted[:, code], sample_weight=target.score_weights)[:2])
         axes.plot([0, 1], [0, 1], color=style.INK, linewidth=0.8)
         axes.set(title=method, xlabel="Share of other rows flagged")
     panels[0].set_ylabel("Share of the class found")

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from srfstudy._numerics.arrays import Matrix, Vector, chunks
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive import AdaptiveSRFClassifier, AdaptiveSRFRegressor
 from srfstudy.analyze.methods import make_encoder
 from srfstudy.analyze.preparation import require_exposure
@@ -25,7 +24,6 @@ from srfstudy.analyze.series import Forecast, as_numbers
 from srfstudy.analyze.target import Target
 
 COVERAGE = 0.9
-_BATCH_ROWS = 5_000
 
 
 @dataclass(eq=False)
@@ -76,11 +74,8 @@ class Predictor:
             With the cause and the fix, on one line.
         """
         with spelling(as_parameter):
-            if isinstance(rows, str | os.PathLike):
-                new = read_new_rows(Path(rows), self.reading, **options)
-            else:
-                new = read_frame(rows, self.reading, **options)
-            table, notes = predict_rows(self, new)
+            read = read_new_rows if isinstance(rows, str | os.PathLike) else read_frame
+            table, notes = predict_rows(self, read(rows, self.reading, **options))
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return table
@@ -136,9 +131,7 @@ def interval(model: Predictor, X: pd.DataFrame, coverage: float, weights: Vector
 def predict_rows(model: Predictor, new: NewRows) -> tuple[pd.DataFrame, list[str]]:
     """The rows of ``predictions.csv``, and what their reader should know, a sentence each."""
     require_exposure(new, model.reading, is_counts=model.is_counts)
-    X, notes = new.X, list(new.notes)
-    parts = [_predict_batch(model, new, batch) for batch in chunks(len(X), _BATCH_ROWS)]
-    table = pd.concat(parts, ignore_index=True)
+    X, notes, table = new.X, list(new.notes), _predictions(model, new)
     outside = np.column_stack([_is_outside(X[name], model.ranges[name]) for name in X])
     table.insert(0, "row", X.index)
     table["outside_training_range"] = outside.any(axis=1)
@@ -167,10 +160,9 @@ def range_of(values: pd.Series) -> list[Any]:
     return [float(np.nanmin(as_numbers(values))), float(np.nanmax(as_numbers(values)))]
 
 
-def _predict_batch(model: Predictor, new: NewRows, batch: slice) -> pd.DataFrame:
-    X = new.X.iloc[batch]
-    weights = np.full(len(new.X), model.weight_unit) if new.weights is None else new.weights
-    weights = np.asarray(weights)[batch]
+def _predictions(model: Predictor, new: NewRows) -> pd.DataFrame:
+    X = new.X
+    weights = np.full(len(X), model.weight_unit) if new.weights is None else new.weights.to_numpy()
     centre = expected(model, X, weights)
     if model.classes:
         table = pd.DataFrame(centre, columns=[f"probability_{label}" for label in model.classes])
@@ -178,7 +170,7 @@ def _predict_batch(model: Predictor, new: NewRows, batch: slice) -> pd.DataFrame
         return table
     bounds = interval(model, X, COVERAGE, weights)
     if forecast := model.forecast:  # A row with no time is taken to lie at the scored horizon.
-        times = np.full(len(X), np.nan) if new.time is None else as_numbers(new.time.iloc[batch])
+        times = np.full(len(X), np.nan) if new.time is None else as_numbers(new.time)
         leads = np.nan_to_num(times - forecast.reach) + forecast.horizon
         bounds = forecast.widen(bounds, centre, leads)
     return pd.DataFrame(np.hstack([centre, bounds]), columns=["prediction", "lower", "upper"])

@@ -1,7 +1,6 @@
 """Every file of a request, read and checked before any fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,45 +8,43 @@ import pandas as pd
 
 from srfstudy.analyze import series
 from srfstudy.analyze.reading.new_rows import NewRows, requested_rows
-from srfstudy.analyze.reading.table import UserTable, load_table
+from srfstudy.analyze.reading.table import load_table
 from srfstudy.analyze.request import Request, TableError, option, quote
 
 _COPY = 0.995  # The rank correlation of an input that is the target in other units.
 
 
-@dataclass(frozen=True)
 class Prepared:
-    """The table, the rows to predict, a simulator's inputs, and what was noticed of the target."""
+    """The table, the rows to predict, a simulator's inputs, and `warnings` of the target's copies.
 
-    table: UserTable
-    new_rows: NewRows | None
-    distributions: dict[str, Any] | None
-    correlation: Any
-    warnings: list[str]
+    A fault in any file is a `TableError`.
+    """
 
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.table = table = load_table(request)
+        self.new_rows: NewRows | None = None
+        self.distributions: dict[str, Any] | None = None
+        self.correlation: pd.DataFrame | None = None
+        if request.predict:
+            self.new_rows = requested_rows(request, table.reading)
+            require_exposure(self.new_rows, table.reading, is_counts=bool(request.exposure))
+        if table.time is not None:
+            series.forward_blocks(table.time)  # It refuses too few times.
+        if request.bounds:
+            _check_bounds(table.y, *request.bounds)
+        if request.inputs:
+            from srfstudy.analyze.simulator import read_inputs  # Seconds to import.
 
-def prepare(request: Request) -> Prepared:
-    """Read the files, or raise `TableError`."""
-    table, new_rows, distributions, correlation = load_table(request), None, None, None
-    if request.predict:
-        new_rows = requested_rows(request, table.reading)
-        require_exposure(new_rows, table.reading, is_counts=bool(request.exposure))
-    if table.time is not None:
-        series.forward_blocks(table.time)
-    if request.bounds:
-        _check_bounds(table.y, *request.bounds)
-    if request.inputs:
-        from srfstudy.analyze.distributions import read_inputs  # Seconds to import.
-
-        distributions, correlation = read_inputs(request.inputs, table)
-    time = None if table.time is None else table.time.name
-    warnings = [
-        f"{quote(name)} is all but a copy of {quote(str(table.y.name))}. If it is worked out from "
-        f"it, or known only afterwards, the scores mean nothing: give it to {option('drop')}."
-        for name in table.X
-        if name != time and not request.sensitivity and _is_copy(table.X[name], table.y)
-    ]
-    return Prepared(table, new_rows, distributions, correlation, warnings)
+            self.distributions, self.correlation = read_inputs(request.inputs, table)
+        time = None if table.time is None else table.time.name
+        self.warnings = [
+            f"{quote(name)} is all but a copy of {quote(str(table.y.name))}. If it is worked out "
+            "from it, or known only afterwards, the scores mean nothing: give it to "
+            f"{option('drop')}."
+            for name in table.X
+            if name != time and not request.sensitivity and _is_copy(table.X[name], table.y)
+        ]
 
 
 def require_exposure(new: NewRows, reading: Mapping[str, Any], *, is_counts: bool) -> None:

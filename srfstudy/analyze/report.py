@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,16 +49,15 @@ class Analysis(Findings):
         self.run, self._spell = run, as_flag if flags else as_parameter
         with spelling(self._spell):
             super().__init__(request, run.settings.jobs)
-        stem = run.folder / Path(self.table.name).stem
-        run.folder = next(
-            filter(self._is_free, folder.folders_for(run.folder, stem, request.target))
-        )
+        first = run.folder / f"{run.name}.provenance.json"
+        record = folder.free_record(first, self.table.name, request)
+        run.folder = record.parent
         for name in ("predictions.csv", "sensitivity.csv"):  # This run may write none.
             (run.folder / name).unlink(missing_ok=True)
         run.record(
             heading=f"{self.table.name}: predicting {self.table.y.name}",
             analysis=folder.identity(request, run.folder),
-            digests=folder.read_record(self._record(run.folder)).get("digests", {}),
+            digests=folder.read_record(record).get("digests", {}),
         )
 
     @cached_property
@@ -67,11 +65,11 @@ class Analysis(Findings):
         """What not to trust, the gravest first."""
         with spelling(self._spell):
             doubts = self.sensitivity.doubts if self.request.sensitivity else []
-            return self._prepared.warnings + say_each("cautions", self) + doubts
+            return self.warnings + say_each("cautions", self) + doubts
 
     def show_summary(self) -> None:
         """How good the model is, what matters, and what not to trust."""
-        copies, cautions = self._prepared.warnings, self.cautions[len(self._prepared.warnings) :]
+        copies, cautions = self.warnings, self.cautions[len(self.warnings) :]
         quality, inputs = say("quality", self), say("what_matters", self)
         if self.request.sensitivity:
             inputs += " " + say("sensitivity", self.sensitivity)
@@ -108,9 +106,9 @@ class Analysis(Findings):
             self.run.figure(figure, say("pair_caption", self))
             counts = self.confusion.rename(columns="Predicted {}".format).rename_axis("Observed")
             found = (np.diag(counts) / counts.sum(axis=1).clip(lower=1)).map("{:.0%}".format)
-            self.run.table(counts.assign(Found=found), say("confusion_caption"))
+            self.run.table(counts.assign(Found=found), say("confusion_caption", held.target))
         elif (time := self.table.time) is not None:
-            bounds = self.with_intervals.bounds[:, COVERAGES.index(COVERAGE)]
+            bounds = held.bounds[:, COVERAGES.index(COVERAGE)]
             rows = pd.DataFrame(bounds, columns=["lower", "upper"]).assign(block=held.folds)
             rows = rows.assign(prediction=pair[ADAPTIVE][:, 0], time=time.to_numpy()[held.rows])
             figure = plots.forecasts(time, self.table.y, rows)
@@ -163,10 +161,10 @@ class Analysis(Findings):
             _show(say("saved", path, len(self.target)))
         else:  # Only adaptive SRF can be saved, and an earlier model must not pass for this one.
             (self.run.folder / folder.MODEL).unlink(missing_ok=True)
-        if self._prepared.new_rows is None:
+        if self.new_rows is None:
             return
         with spelling(self._spell):
-            table, notes = predict_rows(self.model, self._prepared.new_rows)
+            table, notes = predict_rows(self.model, self.new_rows)
         self._save(table, "predictions")
         self.run.record(prediction_notes=notes)
         _show(say("predicted", self, len(table)), notes)
@@ -212,17 +210,6 @@ class Analysis(Findings):
         """The rarer of two classes, or the commonest of more."""
         sizes = np.bincount(self.target.values)
         return [int(sizes.argmin())] if len(sizes) == 2 else [*np.argsort(-sizes)[:_MAX_CURVES]]
-
-    def _record(self, out: Path) -> Path:
-        return out / f"{self.run.name}.provenance.json"
-
-    def _is_free(self, out: Path) -> bool:
-        record = self._record(out)
-        paths, inputs = [out / name for name in folder.RESULTS], self.request.files
-        return not folder.holds_another(record, self.request) and all(
-            folder.is_replaceable(path, record) and path.resolve() not in map(Path.resolve, inputs)
-            for path in paths
-        )
 
     def _save(self, frame: pd.DataFrame, name: str) -> None:
         self._write(f"{name}.csv", folder.to_csv(frame))

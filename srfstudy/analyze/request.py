@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
-from pathlib import Path
+from functools import partial
+from itertools import combinations
 from typing import Any
 
-TASKS = ("auto", "regression", "classification")
+import click
+
+_EXCLUSIVE = ("sensitivity", "weight", "exposure")
 
 
-class TableError(ValueError):
+class TableError(click.ClickException, ValueError):
     """A fault in a user's table or options. The message is one line: the cause and the fix."""
 
     def _render_traceback_(self) -> list[str]:
@@ -56,9 +59,7 @@ def _option(default: Any, metavar: str, text: str, **more: Any) -> Any:
     return field(default=default, metadata={"metavar": metavar, "help": text, **more})
 
 
-def _file_option(default: Any, metavar: str, text: str, **more: Any) -> Any:
-    """An option that ``srfstudy predict`` takes too."""
-    return _option(default, metavar, text, for_files=True, **more)
+_file_option = partial(_option, for_files=True)  # ``srfstudy predict`` takes these too.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,11 +111,11 @@ class Request:
                 raise TableError(f"{option(each.name)} must be from {least} to {2**32 - 1:,}.")
             object.__setattr__(self, each.name, value)
         object.__setattr__(self, "sensitivity", self.sensitivity or bool(self.inputs))
-        for one, other in _EXCLUSIVE:
+        for one, other in [*combinations(_EXCLUSIVE, 2), ("bounds", "exposure")]:
             if getattr(self, one) and getattr(self, other):
                 raise TableError(f"Give {option(one)} or {option(other)}, not both.")
-        if self.task not in TASKS:
-            raise TableError(f"{option('task')} must be one of {', '.join(TASKS)}.")
+        if self.task not in {"auto", "regression", "classification"}:
+            raise TableError(f"{option('task')} must be auto, regression or classification.")
         if len(self.separator) > 1 or self.separator in {'"', "\r", "\n"}:
             raise TableError(f"{option('sep')} must be one character, or 'tab', and not a quote.")
         if self.decimal not in {"", ".", ","}:
@@ -124,11 +125,6 @@ class Request:
                 f"{option('thousands')} must be a point, comma, space or apostrophe, and not the "
                 f"{option('decimal')}."
             )
-
-    @property
-    def files(self) -> list[Path]:
-        """The tables that are read."""
-        return [Path(file) for file in (self.file, self.predict) if file]
 
     @property
     def separator(self) -> str:
@@ -145,14 +141,6 @@ class Request:
         """The request that a notebook's variables describe; an option with none has its default."""
         with spelling(as_parameter):
             return cls(**{f.name: names[f.name] for f in fields(cls) if f.name in names})
-
-
-_EXCLUSIVE = (
-    ("weight", "exposure"),
-    ("sensitivity", "weight"),
-    ("sensitivity", "exposure"),
-    ("bounds", "exposure"),
-)
 
 
 def _read_bounds(given: Any) -> tuple[float | None, ...]:

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from sklearn.metrics import roc_auc_score
+from scipy import stats
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from srfstudy._numerics.arrays import Matrix, Vector
@@ -69,14 +69,14 @@ def score_table(held_out: HeldOut) -> pd.DataFrame:
         table["r2"] = 1 - mean / (np.cov(target.values, aweights=weights, ddof=0) or np.nan)
     # The paired test is the stronger as a rule, but not where a few units decide a large lead.
     is_apart = bounds[:, 1] > bounds[mean.argmin(), 2] + _rounding(target)
-    table["behind_best"] = is_apart | _behind_best(
-        losses, target, groups, len(set(predictions) - {MEAN})
-    )
+    n_rivals = len(set(predictions) - {MEAN})
+    table["behind_best"] = is_apart | _behind_best(losses, target, groups, n_rivals)
     if target.classes:
         table["roc_auc"] = [roc_auc(each, target, held_out.folds) for each in predictions.values()]
         table["log_loss"] = [_log_loss(each, target) for each in predictions.values()]
     elif target.is_counts:
-        table["deviance"] = [_deviance(each[:, 0], target.values) for each in predictions.values()]
+        means = [each[:, 0].clip(min=SMALLEST_PROBABILITY) for each in predictions.values()]
+        table["deviance"] = [mean_poisson_deviance(target.values, each) for each in means]
     return table.iloc[np.argsort(mean, kind="stable")].reset_index(drop=True)
 
 
@@ -123,10 +123,6 @@ def _log_loss(probabilities: Matrix, target: Target) -> float:
     return float(np.average(-np.log(stated), weights=target.score_weights))
 
 
-def _deviance(expected: Vector, counts: Vector) -> float:
-    return float(2 * special.kl_div(counts, expected.clip(min=SMALLEST_PROBABILITY)).mean())
-
-
 def importance_table(held_out: HeldOut, inputs: Sequence[str]) -> pd.DataFrame:
     """A row for each input, the most important first, in units of the mean's loss."""
     target, weights = held_out.target, held_out.target.score_weights
@@ -167,10 +163,3 @@ def _in_bands(held: HeldOut, stated: Vector, hits: Vector, edges: Sequence[float
         for m in (bands == value for value in np.unique(bands))
     ]
     return pd.DataFrame(rows, columns=["stated", "observed", "low", "high", "rows"])
-
-
-def confusion_table(held_out: HeldOut) -> pd.DataFrame:
-    """Counts of rows, by observed class down and by adaptive SRF's likeliest class across."""
-    probabilities, target = held_out.predictions[ADAPTIVE], held_out.target
-    chosen = np.eye(len(target.classes), dtype=int)[probabilities.argmax(axis=1)]
-    return pd.DataFrame(target.truth.astype(int).T @ chosen, target.classes, target.classes)

@@ -39,12 +39,6 @@ def as_numbers(values: pd.Series) -> Vector:
     return values.to_numpy(dtype=float)
 
 
-def leads_of(time: pd.Series, blocks: Vector) -> Vector:
-    """How far each row lies past the last before its block, in the units of `as_numbers`."""
-    times = pd.Series(as_numbers(time))
-    return times.to_numpy() - times.groupby(blocks).max().shift().loc[blocks].to_numpy()
-
-
 def series_of(X: pd.DataFrame, time: pd.Series, groups: Vector | None) -> Vector:
     """Each row's series in a panel: its group, or the columns that tell apart rows of one time."""
     if groups is not None:

@@ -1,46 +1,136 @@
-"""``--sensitivity``: the surrogate's account of a table of simulator runs."""
+"""A simulator's runs: the ``--inputs`` file, and the surrogate's account of them."""
 
+import math
+import tomllib
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
+from srfstudy._uncertainty.reading import read_correlation, read_marginals
 from srfstudy.analyze.reading.table import UserTable
-from srfstudy.analyze.request import option
+from srfstudy.analyze.request import TableError, option, quote
 from srfstudy.sensitivity import SensitivityRFERegressor
 from srfstudy.surrogate import Surrogate
+from srfstudy.surrogate.runs import coded, labels_of
 
 
-@dataclass(frozen=True)
 class Sensitivity:
-    """The indices, the output's statistics, and the surrogate's error and warnings."""
+    """The `indices`, `output` statistics and `doubts` of a `Surrogate` of the runs, failed too."""
 
-    indices: pd.DataFrame
-    output: pd.Series
-    relative_error: float
-    is_correlated: bool
-    doubts: list[str]
+    def __init__(self, table: UserTable, distributions: Any, correlation: Any, seed: int) -> None:
+        failed = table.failed.dropna()
+        runs, y = pd.concat([table.X, failed]), [*table.y, *table.failed_y[failed.index]]
+        # The warnings belong in the report, not on the terminal.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            model = Surrogate(distributions, correlation, seed).fit(runs, y)
+            indices, self.output = model.sensitivity(), model.output_summary()
+            doubts = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
+            indices.insert(3, "derivative", np.nan)
+            if all(table.X.dtypes == "float64"):  # A label has no slope.
+                features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
+                indices["derivative"] = features.fit(table.X, table.y).sensitivity()["derivative"]
+        self.doubts = [d.replace("Give distributions", f"Give {option('inputs')}") for d in doubts]
+        self.relative_error = model.relative_error_
+        self.is_correlated = bool(model.correlation_.ne(0).sum().max() > 1)
+        indices = indices.sort_values("shapley" if self.is_correlated else "total", ascending=False)
+        self.indices = indices.reset_index(names="column")
 
 
-def study_runs(
-    table: UserTable, distributions: dict[str, Any] | None, correlation: Any, seed: int
-) -> Sensitivity:
-    """Fit `Surrogate` to the runs, the failed ones included."""
-    failed = table.failed.dropna()
-    runs, y = pd.concat([table.X, failed]), [*table.y, *table.failed_y[failed.index]]
-    # The warnings belong in the report, not on the terminal.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        model = Surrogate(distributions, correlation, seed).fit(runs, y)
-        indices, output = model.sensitivity(), model.output_summary()
-        doubts = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
-        indices.insert(3, "derivative", float("nan"))
-        if all(table.X.dtypes == "float64"):  # Only weighted features give slopes, and no label's.
-            features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
-            indices["derivative"] = features.fit(table.X, table.y).sensitivity()["derivative"]
-    doubts = [text.replace("Give distributions", f"Give {option('inputs')}") for text in doubts]
-    is_correlated = bool(model.correlation_.ne(0).sum().max() > 1)
-    indices = indices.sort_values("shapley" if is_correlated else "total", ascending=False)
-    indices = indices.reset_index(names="column")
-    return Sensitivity(indices, output, model.relative_error_, is_correlated, doubts)
+def _lognormal(mean: float, sd: float) -> Any:
+    variance = math.log1p((sd / mean) ** 2)
+    return stats.lognorm(math.copysign(variance**0.5, sd), scale=mean * math.exp(-variance / 2))
+
+
+def _discrete(values: list, probabilities: list[float] | None = None) -> Any:
+    chances = probabilities or [1 / len(values)] * len(values)
+    if any(isinstance(value, str) for value in values):
+        return dict(zip(values, chances, strict=True))
+    return stats.rv_discrete(values=(values, chances))()
+
+
+# In an engineer's terms. Any other name is one of scipy.stats, with its own parameters.
+_FAMILIES: dict[str, tuple[Callable[..., Any], str]] = {
+    "uniform": (lambda low, high: stats.uniform(low, high - low), "low < high"),
+    "normal": (lambda mean, sd: stats.norm(mean, sd), "mean and sd > 0"),
+    "lognormal": (_lognormal, "mean > 0 and sd > 0"),
+    "triangular": (
+        lambda low, mode, high: stats.triang((mode - low) / (high - low), low, high - low),
+        "low <= mode <= high",
+    ),
+    "discrete": (_discrete, "values and, unless they are equally likely, probabilities"),
+}
+
+
+def read_inputs(file: str, table: UserTable) -> tuple[dict[str, Any], pd.DataFrame | None]:
+    """Each input's distribution, or None for the sample's, and their correlations if any."""
+    path, names = Path(file), list(table.X)
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        given = content.get("inputs")
+        if not isinstance(given, dict) or set(content) - {"inputs", "correlations"}:
+            raise ValueError("it needs an [inputs] table and, beside it, only [correlations].")
+        _check_names(list(given), names)
+        given = {name: _distribution(name, entry) for name, entry in given.items()}
+        correlation = _correlation(content.get("correlations"), names)
+        runs, stated = pd.concat([table.X, table.failed]).dropna(), [*given.values()]
+        labels = list(map(labels_of, (runs[name] for name in given), stated, given))
+        values = coded(runs[list(given)], labels, list(given)).to_numpy()
+        read_marginals(stated, list(given), values)
+        read_correlation(correlation, np.array(names, dtype=object))
+    except OSError as error:
+        raise TableError(f"{path.name}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise TableError(f"{path.name}: {option('inputs')} needs TOML. {error}.") from error
+    except ValueError as error:
+        raise TableError(f"{path.name}: {error}") from error
+    return dict.fromkeys(names) | given, correlation
+
+
+def _check_names(given: list[str], names: list[str]) -> None:
+    if unknown := [name for name in given if name not in names]:
+        known = ", ".join(map(quote, names[:10])) + (", ..." if len(names) > 10 else "")
+        raise ValueError(f"{quote(unknown[0])} is not among the inputs: {known}.")
+
+
+def _distribution(name: str, entry: Any) -> Any:
+    parameters = dict(entry) if isinstance(entry, dict) else {}
+    family = str(parameters.pop("distribution", ""))
+    if family in _FAMILIES:
+        make, needs = _FAMILIES[family]
+    elif isinstance(make := getattr(stats, family, str), stats.rv_continuous | stats.rv_discrete):
+        needs = f"valid values of scipy's {make.shapes or 'loc and scale'}"
+    else:
+        raise ValueError(
+            f"{quote(name)} needs a distribution: {', '.join(_FAMILIES)}, or a name in scipy.stats."
+        )
+    try:
+        with np.errstate(all="ignore"):
+            made = make(**parameters)
+            if isinstance(made, dict) or math.isfinite(made.ppf(0.5)):
+                return made
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"{quote(name)} is {family}, which needs {needs}.")
+
+
+def _correlation(pairs: Any, names: list[str]) -> pd.DataFrame | None:
+    if not pairs:
+        return None
+    if not isinstance(pairs, dict) or not all(isinstance(row, dict) for row in pairs.values()):
+        raise ValueError("a line of [correlations] must read like: load.span = 0.5")
+    matrix = pd.DataFrame(np.eye(len(names)), names, names)
+    for first, row in pairs.items():
+        _check_names([first, *row], names)
+        for second, value in row.items():
+            if not isinstance(value, int | float) or matrix.loc[first, second] not in (0, value):
+                raise ValueError(
+                    f"the correlation of {quote(first)} with {quote(second)} must be one number."
+                )
+            matrix.loc[first, second] = matrix.loc[second, first] = value
+    return matrix

@@ -16,6 +16,7 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.rows import merge_groups
 from srfstudy.analyze.methods import ADAPTIVE
 from srfstudy.analyze.predictor import Predictor, expected, fit, interval, is_adaptive
+from srfstudy.analyze.series import Forecast
 from srfstudy.analyze.target import Target
 from srfstudy.study.backends import backend
 
@@ -42,10 +43,8 @@ class HeldOut:
         What adaptive SRF loses when a column's value is swapped for a random training row's.
     learnt : dict of ndarray
         By column, how much that swap takes from the prediction.
-    models : list of Predictor
-        Each fold's adaptive SRF.
     members : ndarray or None
-        Their processes' predictions of every row, or NaN, to calibrate a fit on all rows.
+        Its processes' predictions of every row, or NaN, to calibrate a fit on all rows.
     """
 
     rows: Vector
@@ -56,8 +55,8 @@ class HeldOut:
     bounds: Matrix
     loss_increases: Matrix
     learnt: dict[str, Matrix]
-    models: list[Predictor]
     members: Matrix | None
+    forecast: Forecast | None = None  # Of a series.
 
 
 def random_splits(target: Target, groups: Vector, seed: int) -> list[Split]:
@@ -87,7 +86,6 @@ def cross_validate(
     units: Vector,
     splits: Sequence[Split],
     methods: Mapping[str, BaseEstimator],
-    *,
     seed: int = 0,
     jobs: int = 1,
 ) -> HeldOut:
@@ -96,8 +94,7 @@ def cross_validate(
         calls = (delayed(_one_fold)(X, target, split, methods, seed) for split in splits)
         running = Parallel(return_as="generator")(calls)
         parts = list(tqdm(running, total=len(splits), desc="folds", file=sys.stderr))
-    models = [model for model, _, _ in parts]
-    members = _calibrate(models, X, splits)
+    members = _calibrate([model for model, _, _ in parts], X, splits)
     predictions: dict[str, Matrix] = defaultdict(lambda: np.zeros(target.truth.shape))
     learnt: dict[str, Matrix] = defaultdict(lambda: np.zeros(target.truth.shape))
     bounds = np.zeros((len(X), 0 if target.classes else len(COVERAGES), 2))
@@ -112,12 +109,14 @@ def cross_validate(
             bounds[test, place] = interval(model, X[test], COVERAGES[place], held.weights)
     rows = np.flatnonzero(folds >= 0)
     return HeldOut(
-        *(rows, target[rows], folds[rows], units[rows]),
+        rows=rows,
+        target=target[rows],
+        folds=folds[rows],
+        units=units[rows],
         predictions={name: values[rows] for name, values in predictions.items()},
         bounds=bounds[rows],
         loss_increases=increases[rows],
         learnt={name: values[rows] for name, values in learnt.items()},
-        models=models,
         members=members,
     )
 

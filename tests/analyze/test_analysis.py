@@ -67,9 +67,8 @@ def test_held_out_results_match_scikit_learn_and_the_truth(line):
         np.mean(abs(expected - y) <= c) for c in coverage["stated"]
     ]
     overstated = coverage.assign(stated=0.999).head(1)
-    assert "too confident" in say(
-        "coverage", SimpleNamespace(coverage=overstated, target=held.target, forecast=None)
-    )
+    found = SimpleNamespace(coverage=overstated, target=held.target, held_out=held)
+    assert "too confident" in say("coverage", found)
 
 
 def test_copies_of_noise_do_not_reward_memorising(line):
@@ -157,6 +156,13 @@ def test_a_method_whose_interval_is_apart_from_the_bests_is_behind():
     table = scores_of({name: np.array(e)[blocks, None] for name, e in sizes.items()}, blocks)
     assert table["rmse_low"][1] > table["rmse_high"][0]
     assert "clearly ahead" in say("winner", table)
+
+
+def test_roc_curves_count_a_samples_rows_as_the_scores_do():
+    target = Target(np.array([0, 1, 2]), tuple("abc"), thinning=np.array([1, 1, 9]))
+    stated = np.array([[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.1, 0.1, 0.8]])
+    figure = plots.roc_curves({ADAPTIVE: stated, MEAN: stated}, target, [0])
+    assert figure.axes[0].lines[0].get_xdata() == pytest.approx([0, 0.1, 0.1, 1])
 
 
 def test_long_labels_stay_distinct():

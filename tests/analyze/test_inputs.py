@@ -9,7 +9,7 @@ import pytest
 
 from srfstudy.analyze import Request, TableError
 from srfstudy.analyze.findings import Findings
-from srfstudy.analyze.preparation import prepare
+from srfstudy.analyze.preparation import Prepared
 
 NORMAL = '[inputs]\na = { distribution = "normal", mean = 0, sd = 1 }\n'
 
@@ -44,7 +44,7 @@ def test_the_documented_file_is_read(request_for):
     (text,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     u = np.random.default_rng(0).uniform(0.2, 0.4, (30, 5)) * [300, 17, 1, 20, 1]
     runs = pd.DataFrame(u, columns=["load", "span", "wall depth", "wind", "y"])
-    read = prepare(request_for(text, runs.assign(grade=[1, 2, 3] * 10)))
+    read = Prepared(request_for(text, runs.assign(grade=[1, 2, 3] * 10)))
     given = read.distributions
     assert [given["load"].mean(), given["load"].std()] == pytest.approx([100, 20])
     assert given["wall depth"].support() == pytest.approx((0.2, 0.4))
@@ -68,4 +68,4 @@ def test_the_documented_file_is_read(request_for):
 )
 def test_a_bad_file_gets_one_line(request_for, text, cause):
     with pytest.raises(TableError, match=f"^inputs.toml: .*{cause}.*$"):
-        prepare(request_for(text))
+        Prepared(request_for(text))

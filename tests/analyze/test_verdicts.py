@@ -14,6 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from srfstudy.analyze import TableError, load_model, scores, series
 from srfstudy.analyze.methods import ADAPTIVE, MEAN, NAIVE, SEASONAL
+from srfstudy.analyze.wording import say
 
 
 class Trees(ExtraTreesRegressor):
@@ -57,6 +58,12 @@ def test_a_trial_at_six_centres(analyse):
     assert effect.modelled == pytest.approx(effect.size, abs=0.05)
     right = round(100 * score(analysis, "accuracy"))
     assert f"right for {right} of 100, against 57 by always guessing 'ill'" in headline(analysis)
+
+
+def test_a_guess_that_changes_with_the_fold_is_not_given_one_class(analyse):
+    table = noise(41).assign(y=lambda t: np.where(t["a"].rank() > 20, "yes", "no"))
+    # Always guessing 'yes' would be right for 51.
+    assert "by guessing the commonest class" in headline(analyse(table, LogisticRegression()))
 
 
 def test_a_table_of_frequencies(analyse):
@@ -252,6 +259,12 @@ def test_forecasts_use_the_past_alone(analyse, line):
     assert "too confident" not in headline(analysis)
 
 
+def test_errors_are_said_to_persist_only_where_they_are_modelled_so(analyse, line):
+    table = noise(60).assign(week=np.arange(60) // 3)
+    assert "between times" in say("sizes_caption", analyse(table, line, time="week"))
+    assert "persist in time" in say("sizes_caption", analyse(months(), line, time="month"))
+
+
 def test_the_seasonal_forecast_repeats_the_last_known_season():
     time, values = months(60)["month"], np.arange(60.0)[:, None]
     forecasts = series.last_known(
@@ -312,6 +325,8 @@ def test_counts_follow_their_exposure(analyse):
     table["y"] = rng.poisson(table["years"] * np.exp(2 * table["x"] - 1))
     pd.DataFrame({"x": 0.5, "years": [1, 40]}).to_csv("new.csv", index=False)
     analysis = analyse(table, exposure="years", predict="new.csv")
+    assert "guessing the average rate" in headline(analysis)
+    assert "of the variation" not in headline(analysis)  # The exposure alone accounts for most.
     analysis.show_predictions()
     predicted = pd.read_csv("results/predictions.csv")
     assert list(predicted["prediction"]) == pytest.approx([1, 40], rel=0.15)

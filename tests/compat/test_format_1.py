@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from srfstudy.analyze import Request, TableError
 from srfstudy.analyze.folder import check_folder
 from srfstudy.cli import main
-from srfstudy.runner import RequestError
 from srfstudy.runner.reproduce import read_manifest, record_failures
 
 RELEASED = Path(__file__).with_name("format_1")
@@ -23,10 +23,11 @@ def test_a_released_folder_takes_a_new_run_and_keeps_its_entries(tmp_path):
 
 def test_a_released_analysis_is_known_as_ours_and_may_be_replaced(tmp_path):
     (tmp_path / "scores.csv").touch()
-    with pytest.raises(RequestError, match="would be overwritten"):
-        check_folder(tmp_path, [])
+    request = Request(file="t.csv", target="y")
+    with pytest.raises(TableError, match="would be overwritten"):
+        check_folder(tmp_path, request)
     shutil.copy(RELEASED / "analysis.json", tmp_path)
-    check_folder(tmp_path, [])
+    check_folder(tmp_path, request)
 
 
 def test_released_tables_are_read_and_compared_with_what_the_notebooks_save(monkeypatch):
