@@ -9,6 +9,7 @@ from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy._numerics.folds import N_FOLDS
 from srfstudy._numerics.rows import merge_groups, units_of
 from srfstudy._uncertainty.law import Marginal
+from srfstudy._uncertainty.report import DesignWarning
 
 MOST_LEVELS = 12  # An input with more distinct values than this counts as continuous.
 MOST_PAIRED, MOST_CHECKED_ROWS = 500, 5000
@@ -47,10 +48,10 @@ def on_levels(X: Matrix) -> Vector:
     return np.where((counts <= MOST_LEVELS) & (2 * counts <= max(n_sites, len(X) / 2)), counts, 0)
 
 
-def gridded(X: Matrix, marginals: list[Marginal] | None) -> Vector:
+def gridded(X: Matrix, marginals: list[Marginal]) -> Vector:
     """`on_levels`, but 0 for a discrete input with little of its mass between the runs' levels."""
     levels = on_levels(X)
-    for i, marginal in enumerate(marginals or []):
+    for i, marginal in enumerate(marginals):
         if levels[i] and marginal.discrete:
             (nodes, weights), seen = marginal.quadrature(), np.unique(X[:, i])
             unseen = ~np.isclose(nodes[:, None], seen, rtol=1e-6, atol=0).any(axis=1)
@@ -58,11 +59,8 @@ def gridded(X: Matrix, marginals: list[Marginal] | None) -> Vector:
     return levels
 
 
-def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal] | None) -> str | None:
-    """Why held-out runs cannot show the error at new points, or None if they can.
-
-    Without `marginals`, the inputs are continuous.
-    """
+def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal]) -> list[Warning]:
+    """The warning, if it is due, that held-out runs cannot show the error at new points."""
     moved = np.median(X, axis=0) != X
     varying = np.flatnonzero(np.ptp(X, axis=0) > 0)[:MOST_PAIRED]
     together = moved[:, varying].T.astype(float) @ moved[:, varying]
@@ -71,20 +69,20 @@ def blind_spot(X: Matrix, names: Vector, marginals: list[Marginal] | None) -> st
     apart = np.argwhere((together == 0) & (expected >= 5))
     if len(varying) > 1 and (moved.sum(axis=1).max() == 1 or len(apart)):
         first, second = names[varying[apart[0]] if len(apart) else varying[:2]]
-        return (
+        text = (
             f"No run moves both {first!r} and {second!r} from their usual values. Such a "
             "one-at-a-time design hides interactions, so the error at new points cannot be "
             "estimated and may be far above relative_error_. Add runs that vary all inputs at once."
         )
+        return [DesignWarning(text)]
     levels = gridded(X, marginals)
-    if (levels > 1).any():
-        listed = ", ".join(f"{names[i]!r} ({levels[i]})" for i in np.flatnonzero(levels > 1)[:6])
-        return (
-            f"The runs hold only a few levels of {listed}. No run shows the output between the "
-            "levels, so the error there cannot be estimated, and may be above relative_error_. "
-            "Add runs between the levels, or give a discrete distribution."
-        )
-    return None
+    listed = ", ".join(f"{names[i]!r} ({levels[i]})" for i in np.flatnonzero(levels > 1)[:6])
+    text = (
+        f"The runs hold only a few levels of {listed}. No run shows the output between the "
+        "levels, so the error there cannot be estimated, and may be above relative_error_. "
+        "Add runs between the levels, or give a discrete distribution."
+    )
+    return [DesignWarning(text)] if listed else []
 
 
 def rank_polynomials(X: Matrix, degree: int) -> Matrix:

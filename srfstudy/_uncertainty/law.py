@@ -73,6 +73,11 @@ class JointLaw:
         """A mask of the inputs that depend on another."""
         return np.count_nonzero(self.correlation, axis=0) > 1
 
+    @property
+    def estimated(self) -> Vector:
+        """A mask of the inputs whose distribution is the sample's."""
+        return np.array([marginal.estimated for marginal in self.marginals])
+
     def correlate(self, white: Matrix) -> Matrix:
         """Normal scores, from independent ones."""
         return white[:, self.ranks] @ np.linalg.cholesky(self.correlation).T
@@ -93,10 +98,8 @@ class JointLaw:
         mixed = np.where(masks, self.values(fresh)[:, None], self.values(scores)[:, None])
         R, linked = self.correlation, self.linked
         for place in np.flatnonzero((masks & linked).any(axis=1) & (~masks & linked).any(axis=1)):
-            kept, new = (
-                np.flatnonzero(linked & ~masks[place]),
-                np.flatnonzero(linked & masks[place]),
-            )
+            kept = np.flatnonzero(linked & ~masks[place])
+            new = np.flatnonzero(linked & masks[place])
             slopes = np.linalg.solve(R[np.ix_(kept, kept)], R[np.ix_(kept, new)])
             moved = fresh[:, new] + (scores - fresh)[:, kept] @ slopes
             for i, column in zip(new, moved.T, strict=True):
@@ -110,7 +113,7 @@ class JointLaw:
         """
         n_bins, rng = max(len(scores) // 128, 4), np.random.default_rng(seed)
         changes = np.zeros((len(scores), n_draws))
-        for i in np.flatnonzero([marginal.estimated for marginal in self.marginals]):
+        for i in np.flatnonzero(self.estimated):
             masses = rng.normal(scale=np.sqrt(n_bins / n_runs), size=(n_bins, n_draws))
             bins = np.minimum(ndtr(scores[:, i]) * n_bins, n_bins - 1).astype(int)
             changes += (masses - masses.mean(axis=0))[bins]

@@ -37,13 +37,6 @@ def is_salib_problem(distributions: Any) -> bool:
     )
 
 
-def input_names(estimator: Any, distributions: Any) -> tuple[Vector, bool]:
-    """The inputs' names, and whether X gave them."""
-    if hasattr(estimator, "feature_names_in_"):
-        return estimator.feature_names_in_, True
-    return default_names(distributions, estimator.n_features_in_), False
-
-
 def default_names(distributions: Any, size: int) -> Vector:
     """A SALib problem's names, or x0, x1..."""
     if is_salib_problem(distributions) and len(distributions.get("names", ())) == size:
@@ -76,20 +69,16 @@ def listed_values(given: Any) -> dict[Any, Any] | None:
     return dict(given) if isinstance(given, Mapping) else None
 
 
-def in_column_order(distributions: Any, names: Sequence[str], *, named: bool) -> list[Any]:
+def in_column_order(distributions: Any, names: Sequence[str]) -> list[Any]:
     """The distribution of each input, or None where the sample's is to be used."""
     if distributions is None:
         return [None] * len(names)
     if is_salib_problem(distributions):
         listed, labels = _from_salib(distributions), distributions.get("names")
-        by_name = named and labels is not None
-        distributions = dict(zip(labels, listed, strict=True)) if by_name else listed
+        distributions = listed if labels is None else dict(zip(labels, listed, strict=True))
     if isinstance(distributions, Mapping):
         if unknown := [name for name in distributions if name not in names]:
-            hint = "" if named else " X has no column names: give a data frame, or a list."
-            raise ValueError(
-                f"distributions names {unknown[0]!r}, which is not among the inputs {names}.{hint}"
-            )
+            raise ValueError(f"distributions names {unknown[0]!r}, but X has the inputs {names}.")
         if missing := [name for name in names if name not in distributions]:
             raise ValueError(f"distributions has none for {missing}. None stands for the sample's.")
         return [distributions[name] for name in names]
@@ -107,9 +96,8 @@ def in_column_order(distributions: Any, names: Sequence[str], *, named: bool) ->
 
 def _from_salib(problem: Mapping[str, Any]) -> list[Any]:
     size = len(problem["bounds"])
-    names, kinds = (problem.get(key) for key in ("names", "dists"))
-    names = range(size) if names is None else names
-    kinds = ["unif"] * size if kinds is None else kinds
+    names = range(size) if problem.get("names") is None else problem["names"]
+    kinds = ["unif"] * size if problem.get("dists") is None else problem["dists"]
     if not len(set(names)) == len(names) == len(kinds) == size:
         raise ValueError(
             f"The SALib problem has {size} bounds, {len(set(names))} distinct names and "
@@ -173,13 +161,10 @@ def read_correlation(correlation: Any, names: Vector) -> Matrix:
         labels = list(correlation.columns)
         if odd := sorted(set(labels) ^ set(names)):
             raise ValueError(f"correlation and X must name the same inputs; only one has {odd}.")
-        rows = correlation if set(correlation.index) == set(labels) else None
-        rows = correlation.set_axis(labels) if rows is None else rows
-        correlation = rows.loc[list(names), list(names)]
-    try:
-        matrix = np.array(correlation, dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError(f"correlation must be a matrix of numbers; got {correlation!r}.") from None
+        if set(correlation.index) != set(labels):
+            correlation = correlation.set_axis(labels)
+        correlation = correlation.loc[list(names), list(names)]
+    matrix = np.array(correlation, dtype=float)
     if matrix.shape != (len(names),) * 2:
         raise ValueError(
             f"correlation must be {len(names)} by {len(names)}, for the inputs {list(names)}; "

@@ -33,28 +33,32 @@ class DesignWarning(UserWarning):
     """The design of the runs hides part of the function, so the error may be understated."""
 
 
+def poor_fit(error: float, of: str = "the variance") -> list[Warning]:
+    """The warning, if it is due, that a fit has this relative error."""
+    unexplained = min(error**2, 1)
+    text = (
+        f"The surrogate leaves {unexplained:.0%} of {of} unexplained on unseen rows. Unless that "
+        "is noise, more rows may change its results."
+    )
+    return [PoorSurrogateWarning(text)] if unexplained > LARGEST_UNEXPLAINED_SHARE else []
+
+
+def dependence(pair: tuple[int, int] | None, names: Vector) -> list[Warning]:
+    """The warning that the results leave out the dependence of this `pair`, if there is one."""
+    if pair is None:
+        return []
+    text = (
+        f"The sample is dependent, {names[pair[0]]!r} and {names[pair[1]]!r} among its inputs, "
+        "but the results take these as independent, and so reach where there are no data."
+    )
+    return [DependentInputsWarning(text)]
+
+
 class UncertaintyEstimator(BaseEstimator):
     """An estimator with `distributions`, whose first analysis warns of what the fit doubts."""
 
     distributions: Any
-    relative_error_: float
     _doubts: list[Warning]
-
-    def _note_doubts(self, dependent: Vector | None, others: list[Warning]) -> None:
-        """Keep the warnings of a poor fit and of the `dependent` pair, with the `others`."""
-        self._doubts = others
-        if (unexplained := min(self.relative_error_**2, 1)) > LARGEST_UNEXPLAINED_SHARE:
-            text = (
-                f"The surrogate leaves {unexplained:.0%} of the variance unexplained on unseen "
-                "rows. Unless that is noise, more rows may change its results."
-            )
-            self._doubts.append(PoorSurrogateWarning(text))
-        if dependent is not None:
-            text = (
-                f"The sample is dependent, {dependent[0]!r} and {dependent[1]!r} among its inputs, "
-                "but the results take these as independent, and so reach where there are no data."
-            )
-            self._doubts.append(DependentInputsWarning(text))
 
     def _warn_of_doubts(self) -> None:
         check_is_fitted(self, "relative_error_")

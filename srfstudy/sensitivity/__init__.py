@@ -1,7 +1,7 @@
 """The method of "Weighting Inputs by Sensitivity in Random Feature Expansions"."""
 
 from srfstudy._uncertainty.report import DependentInputsWarning, DesignWarning, PoorSurrogateWarning
-from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
+from srfstudy.sensitivity.frequencies import WeightedANOVAKernel
 from srfstudy.sensitivity.regressor import InputLawWarning, SensitivityRFERegressor
 
 __all__ = [

@@ -9,7 +9,7 @@ from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy._numerics.ridge import BATCH_ROWS, RidgeFit, RidgePath
 from srfstudy._uncertainty.designs import on_levels
 
-LOWEST_OCTAVE, HIGHEST_OCTAVE = -3, 5
+OCTAVES = range(-3, 6)
 SMALLEST_GAIN = 0.01
 NYQUIST_SHARE, LINE_SHARE = 0.5, 0.05
 
@@ -44,31 +44,19 @@ def frequency_limits(X: Matrix) -> Vector | None:
     return limits
 
 
-def _scaled(drawn: Matrix, octave: int, limits: Vector | None) -> Matrix:
-    frequencies = drawn * 2.0**octave
-    return frequencies if limits is None else frequencies / np.hypot(1, frequencies / limits)
-
-
 @dataclass(frozen=True)
 class Expansion:
-    """A fitted expansion. Its frequencies are those drawn times ``2 ** octave``, up to `limits`."""
+    """A fitted expansion. Its `frequencies`, the rows w_k, have the scale ``2 ** octave``."""
 
-    drawn: Matrix
+    frequencies: Matrix
     octave: int
     fit: RidgeFit
-    limits: Vector | None = None
-
-    @property
-    def frequencies(self) -> Matrix:
-        """The w_k, shape (n_frequencies, n_inputs)."""
-        return _scaled(self.drawn, self.octave, self.limits)
 
     def predict(self, X: Matrix) -> Vector:
         """The value at each row of `X`, computed in batches."""
-        frequencies = self.frequencies
         values = np.empty(len(X))
         for rows in chunks(len(X), BATCH_ROWS):
-            values[rows] = fourier_features(X[rows], frequencies) @ self.fit.coefficients
+            values[rows] = fourier_features(X[rows], self.frequencies) @ self.fit.coefficients
         return values + self.fit.intercept
 
     def resampled(self, X: Matrix, n_resamples: int, rng: np.random.Generator) -> Matrix:
@@ -93,11 +81,18 @@ def fit_expansion(
     octaves in `starts`, and stops where the ground is flat. Without `walk` it tries only those.
     """
     limits = frequency_limits(X)
-    fits = {octave: ridge_path(X, _scaled(drawn, octave, limits)).best_fit(y) for octave in starts}
-    best = min(fits, key=lambda octave: fits[octave].error)
+
+    def at(octave: int) -> Expansion:
+        frequencies = drawn * 2.0**octave
+        if limits is not None:
+            frequencies /= np.hypot(1, frequencies / limits)
+        return Expansion(frequencies, octave, ridge_path(X, frequencies).best_fit(y))
+
+    tried = {octave: at(octave) for octave in starts}
+    best = min(tried.values(), key=lambda each: each.fit.error)
     for step in (1, -1) if walk else ():
-        while LOWEST_OCTAVE <= (octave := best + step) <= HIGHEST_OCTAVE and octave not in fits:
-            fits[octave] = ridge_path(X, _scaled(drawn, octave, limits)).best_fit(y)
-            if fits[octave].error < (1 - SMALLEST_GAIN) * fits[best].error:
-                best = octave
-    return Expansion(drawn, best, fits[best], limits)
+        while (octave := best.octave + step) in OCTAVES and octave not in tried:
+            tried[octave] = at(octave)
+            if tried[octave].fit.error < (1 - SMALLEST_GAIN) * best.fit.error:
+                best = tried[octave]
+    return best

@@ -13,7 +13,6 @@ from srfstudy._uncertainty.law import Marginal
 MARGIN = 0.25  # In widths of the range: how far beyond it the expansion is followed.
 BOUNDS_TOLERANCE = 0.01  # Allows for bounds and data that were rounded differently.
 
-
 # From some inputs, a frequency k and its partners l: phi(w_k + w_l), and then phi(w_k - w_l).
 OfSums = Callable[[Vector, int, Vector], Matrix]
 
@@ -132,23 +131,20 @@ def mapped_law(input_map: InputMap, marginals: list[Marginal]) -> QuadratureLaw:
 
 
 def _checked_bounds(bounds: ArrayLike, X: Matrix) -> Matrix:
-    expected = f"bounds must be one (low, high) pair, or one for each of the {X.shape[1]} inputs"
-    try:
-        box = np.asarray(bounds, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{expected}; got {bounds!r}.") from error
+    box = np.asarray(bounds, dtype=float)
     if box.shape not in {(2,), (1, 2), (X.shape[1], 2)}:
-        raise ValueError(f"{expected}; got shape {box.shape}.")
+        raise ValueError(
+            f"bounds must be one (low, high) pair, or one for each of the {X.shape[1]} inputs; "
+            f"got shape {box.shape}."
+        )
     box = np.broadcast_to(box, (X.shape[1], 2))
     low, high = box.T
     if not (np.isfinite(box).all() and (low < high).all()):
         raise ValueError("bounds must be finite, with each low below its high.")
     slack = BOUNDS_TOLERANCE * (high - low)
-    outside = np.flatnonzero((X.min(axis=0) < low - slack) | (X.max(axis=0) > high + slack))
-    if outside.size:
-        first = outside[0]
+    for i in np.flatnonzero((X.min(axis=0) < low - slack) | (X.max(axis=0) > high + slack)):
         raise ValueError(
-            f"Column {first} of X runs from {X[:, first].min():g} to {X[:, first].max():g}, "
-            f"outside its bounds ({low[first]:g}, {high[first]:g})."
+            f"Column {i} of X runs from {X[:, i].min():g} to {X[:, i].max():g}, "
+            f"outside its bounds ({low[i]:g}, {high[i]:g})."
         )
     return box

@@ -1,6 +1,7 @@
 """Random Fourier features whose frequencies are redrawn by the inputs' sensitivities."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,19 +16,17 @@ from tqdm import tqdm
 
 from srfstudy._numerics.arguments import check_choice, check_count, require_memory, seed_of
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
-from srfstudy._numerics.ridge import BATCH_ROWS
+from srfstudy._numerics.ridge import BATCH_ROWS, RIDGES
 from srfstudy._numerics.rows import originals
 from srfstudy._numerics.targets import numeric_target
 from srfstudy._numerics.threads import one_blas_thread
 from srfstudy._uncertainty import designs, reading, report
 from srfstudy._uncertainty.law import Marginal
-from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
-from srfstudy.sensitivity.expansion import Expansion
-from srfstudy.sensitivity.frequencies import RULES, WEIGHTINGS
+from srfstudy.sensitivity.expansion import Expansion, ridge_path
+from srfstudy.sensitivity.frequencies import RULES, WEIGHTINGS, WeightedANOVAKernel
 from srfstudy.sensitivity.input_laws import LAWS, Law, fit_input_map, mapped_law, widened
-from srfstudy.sensitivity.selection import constant_surrogate, fit_surrogate, surrogate_bytes
+from srfstudy.sensitivity.selection import MEASURES, held_out_rows, weighting_rounds
 from srfstudy.sensitivity.sobol import pair_variances, sobol_indices
-from srfstudy.sensitivity.weighting_rounds import MEASURES, Recipe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
 COLUMNS = (*report.KINDS, "derivative")
 CHOICES = {"weighting": WEIGHTINGS, "measure": MEASURES, "input_law": tuple(LAWS), "rule": RULES}
 MOST_RESAMPLED_LAWS = 20  # Each costs the closed forms again.
+MAX_LEARNING_ROWS = 12_000  # Beyond it only the last solve grows with the rows.
 
 
 class InputLawWarning(UserWarning):
@@ -137,52 +137,29 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         # A copy of a row, target and all, would vouch for it whenever it is left out.
         if len(first := originals(inputs, target, np.inf)) > 1:
             inputs, target = inputs[first], target[first]
-        needed = surrogate_bytes(len(inputs), inputs.shape[1], self.n_frequencies, self.n_rounds)
-        require_memory(needed, lower="n_frequencies")
-        doubts = self._read_law(inputs)
-        self._seed = seed_of(self.random_state)
-        target = self._standardise(target)
-
-        recipe = Recipe(
-            n_frequencies=self.n_frequencies, weighting=self.weighting, measure=self.measure,
-            rule=self.rule, targeted_share=self.targeted_share, law=LAWS[self.input_law],
-        )  # fmt: skip
-        if self._inputs.size and target.any():
-            with tqdm(total=self.n_rounds + 2, unit=" fits", disable=not self.verbose) as bar:
-                self._surrogate = fit_surrogate(
-                    self._inputs, target, recipe,
-                    n_rounds=self.n_rounds, rng=np.random.default_rng(self._seed),
-                    advance=bar.update,
-                )  # fmt: skip
-        else:
-            self._surrogate = constant_surrogate(self._inputs, target, recipe, self.n_rounds)
-
-        self._weighting = self.weighting
-        self.frequencies_ = self._by_column(self._surrogate.expansion.frequencies)
-        self.round_weights_ = self._by_column(np.array([r.weights for r in self._surrogate.rounds]))
-        self.round_errors_ = np.sqrt(self._surrogate.errors)
-        self.best_round_ = self._surrogate.best
-        self.relative_error_ = float(self.round_errors_[self.best_round_])
-        pair = designs.dependent_inputs(self._sample)
-        self._note_doubts(None if pair is None else self._names[list(pair)], doubts)
+        require_memory(self._bytes_needed(*inputs.shape), lower="n_frequencies")
+        self._seed, self._weighting = seed_of(self.random_state), self.weighting
+        self._doubts = self._read_law(inputs)
+        self._run_rounds(self._inputs, self._standardise(target))
+        self._doubts += report.poor_fit(self.relative_error_)
+        self._doubts += report.dependence(designs.dependent_inputs(self._sample), self._names)
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
         """Predicted targets, shape (n_samples,)."""
         inputs = self._checked(X)
-        return self._evaluate(self._surrogate.expansion, inputs)
+        return self._evaluate(self._expansion, inputs)
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Vector]:
         """Each round's predictions, as it was fitted: without the held-out rows."""
         inputs = self._checked(X)
-        return (self._evaluate(stage.expansion, inputs) for stage in self._surrogate.rounds)
+        return (self._evaluate(stage, inputs) for stage in self._stages)
 
     def anova_kernel(self) -> WeightedANOVAKernel:
         """The weighted ANOVA kernel of the best round's input weights and scale, on raw rows."""
         check_is_fitted(self, "relative_error_")
-        weights = self._surrogate.rounds[self.best_round_].weights
-        scale = 2.0**self._surrogate.expansion.octave
-        return WeightedANOVAKernel(weights, scale, self._weighting, self._map)
+        weights = self.round_weights_[self.best_round_, self._map.varying]
+        return WeightedANOVAKernel(weights, 2.0**self._expansion.octave, self._weighting, self._map)
 
     @one_blas_thread()
     def sensitivity(self, *, n_resamples: int = 0, confidence: float = 0.95) -> pd.DataFrame:
@@ -211,7 +188,7 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         check_count("n_resamples", n_resamples, 0)
         report.check_level(confidence, "confidence")
         self._warn_of_doubts()
-        expansion, rng = self._surrogate.expansion, np.random.default_rng([self._seed, 1])
+        expansion, rng = self._expansion, np.random.default_rng([self._seed, 1])
         coefficients = expansion.fit.coefficients[None]
         if n_resamples:
             refits = expansion.resampled(self._inputs, n_resamples, rng)
@@ -244,8 +221,7 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         """
         check_count("max_inputs", max_inputs, 2)
         self._warn_of_doubts()
-        expansion = self._surrogate.expansion
-        terms = (expansion.frequencies, expansion.fit.coefficients, self._law())
+        terms = (self._expansion.frequencies, self._expansion.fit.coefficients, self._law())
         indices = sobol_indices(*terms, shapley=False)
         among = report.most_interacting(indices.first_order, indices.total, max_inputs)
         pairs = pair_variances(*terms, among=among)[np.triu_indices(len(among), 1)]
@@ -268,9 +244,47 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         for name, choices in CHOICES.items():
             check_choice(name, getattr(self, name), choices)
 
+    def _bytes_needed(self, n_rows: int, n_inputs: int) -> float:
+        """About the most memory that a fit holds at once."""
+        n_features = 2.0 * self.n_frequencies
+        side = min(n_rows, n_features)
+        batch = max(side, min(n_rows, BATCH_ROWS))
+        frequencies = (self.n_rounds + 6.0) * self.n_frequencies * n_inputs
+        rows = n_rows * 3.0 * (n_inputs + len(RIDGES))
+        return 8 * (4 * side**2 + 4 * batch * n_features + frequencies + rows)
+
+    def _run_rounds(self, X: Matrix, y: Vector) -> None:
+        """Fit the rounds on some rows, judge them on the rest, and refit the best on all.
+
+        A later round's frequencies have seen y, which makes its leave-one-out error too low.
+        Round 0 alone needs no held-out rows, unless rows are related and vouch for each other.
+        """
+        # Two streams, so that round 0 draws the same frequencies whatever follows it.
+        splitter, drawer = np.random.default_rng(self._seed).spawn(2)
+        judged = self.n_rounds or len(designs.unrelated(X)) < len(X)
+        held_out = held_out_rows(X, splitter) if judged else np.zeros(len(X), dtype=bool)
+        learning = np.sort(splitter.permutation(np.flatnonzero(~held_out))[:MAX_LEARNING_ROWS])
+        rounds = weighting_rounds(X[learning], y[learning], self, drawer)
+        rounds = tqdm(rounds, total=self.n_rounds + 1, unit=" rounds", disable=not self.verbose)
+        self._stages, weights = zip(*rounds, strict=True)
+
+        residuals = [
+            y[held_out] - stage.predict(X[held_out]) if held_out.any() else stage.fit.residuals
+            for stage in self._stages
+        ]
+        self.round_errors_ = np.sqrt(np.mean(np.square(residuals), axis=1))
+        self.round_weights_ = self._by_column(np.array(weights))
+        self.best_round_ = int(self.round_errors_.argmin())
+        self.relative_error_ = float(self.round_errors_.min())
+        self._expansion = best = self._stages[self.best_round_]
+        if len(learning) < len(X):
+            self._expansion = replace(best, fit=ridge_path(X, best.frequencies).best_fit(y))
+        self.frequencies_ = self._by_column(best.frequencies)
+
     def _read_law(self, inputs: Matrix) -> list[Warning]:
         """Set the map and the marginals, which `input_law` needs none of; return any doubts."""
-        self._names, named = reading.input_names(self, self.distributions)
+        unnamed = reading.default_names(self.distributions, self.n_features_in_)
+        self._names = getattr(self, "feature_names_in_", unnamed)
         self._map = fit_input_map(inputs, law=self.input_law, bounds=self.bounds)
         self._sample, self._common_law = designs.unrelated(inputs), LAWS[self.input_law]
         mapped, uniform = self._map(self._sample), self.input_law == "uniform"
@@ -278,7 +292,7 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
         self._marginals: list[Marginal] = []
         doubts: list[Warning] = []
         if self.distributions is not None or (len(odd) and uniform and self.bounds is None):
-            given = reading.in_column_order(self.distributions, list(self._names), named=named)
+            given = reading.in_column_order(self.distributions, list(self._names))
             self._marginals = reading.read_marginals(given, self._names, inputs)
             self._map = widened(self._map, self._marginals)
         elif len(odd):
@@ -288,10 +302,8 @@ class SensitivityRFERegressor(RegressorMixin, report.UncertaintyEstimator):
                 "Unless that is by design, give distributions."
             )
             doubts.append(InputLawWarning(text))
-        if hidden := designs.blind_spot(inputs, self._names, self._marginals):
-            doubts.append(report.DesignWarning(hidden))
         self._inputs = self._map(inputs)
-        return doubts
+        return doubts + designs.blind_spot(inputs, self._names, self._marginals)
 
     def _law(self, rng: np.random.Generator | None = None) -> Law:
         """The law of the mapped inputs; with `rng`, a bootstrap of what the sample gave of it."""

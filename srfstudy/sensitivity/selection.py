@@ -1,29 +1,27 @@
-"""Run the weighting rounds on some rows, judge them on the rest, and refit the best on all."""
+"""The rounds that redraw frequencies by the inputs' sensitivities, and the rows that judge them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.folds import N_FOLDS
-from srfstudy._numerics.ridge import BATCH_ROWS, RIDGES, RidgeFit
 from srfstudy._uncertainty.designs import families
-from srfstudy.sensitivity.expansion import Expansion, ridge_path
-from srfstudy.sensitivity.weighting_rounds import Recipe, Round, weighting_rounds
+from srfstudy.sensitivity.expansion import Expansion, fit_expansion, fourier_features
+from srfstudy.sensitivity.frequencies import draw_frequencies, input_weights
+from srfstudy.sensitivity.input_laws import LAWS, InputLaw
+from srfstudy.sensitivity.sobol import Indices, sobol_indices
+from srfstudy.sensitivity.targeting import Groups, draw_targeted, find_groups
 
+if TYPE_CHECKING:
+    from srfstudy.sensitivity.regressor import SensitivityRFERegressor
+
+MEASURES = ("total", "derivative", "shapley")
 HELD_OUT_SHARE = 0.15
-MAX_LEARNING_ROWS = 12_000  # Beyond it only the last solve grows with the rows.
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The rounds, their mean squared errors on unseen rows, and the best one refitted."""
-
-    rounds: list[Round]
-    errors: Vector
-    best: int
-    expansion: Expansion
+FIRST_OCTAVES = (-3, 0, 3)
+TINY_SHARE = 1e-4
+MAX_EXACT_INPUTS = 128  # Per frequency, on average: beyond it the closed forms outweigh the fit.
 
 
 def held_out_rows(X: Matrix, rng: np.random.Generator) -> Vector:
@@ -36,55 +34,53 @@ def held_out_rows(X: Matrix, rng: np.random.Generator) -> Vector:
     return rng.permutation(n_groups)[group] < n_held
 
 
-def fit_surrogate(
-    X: Matrix,
-    y: Vector,
-    recipe: Recipe,
-    *,
-    n_rounds: int,
-    rng: np.random.Generator,
-    advance: Callable[[], object] = lambda: None,
-) -> Selection:
-    """Fit round 0 and `n_rounds` more; `advance` is called after each, and after the refit.
+def weighting_rounds(
+    X: Matrix, y: Vector, settings: "SensitivityRFERegressor", rng: np.random.Generator
+) -> Iterator[tuple[Expansion, Vector]]:
+    """Each round's expansion, with the input weights that it was drawn by. Round 0 is dense."""
+    n_frequencies, n_rounds = settings.n_frequencies, settings.n_rounds
+    law, weights, settled = LAWS[settings.input_law], np.ones(X.shape[1]), False
+    if not X.size:  # Every input was constant, so there is nothing to draw.
+        mean = fit_expansion(X, y, np.zeros((n_frequencies, 0)), starts=(0,), walk=False)
+        yield from [(mean, weights)] * (n_rounds + 1)
+        return
 
-    A later round's frequencies have seen y, which makes its leave-one-out error too low. So
-    rounds are compared on rows that none of them saw. Round 0 alone needs no such rows, unless
-    rows are related, and so vouch for each other when one is left out.
-    """
-    splitter, drawer = rng.spawn(2)  # Round 0 draws the same frequencies whatever follows it.
-    judged = n_rounds or families(X).max() + 1 < len(X)
-    held_out = held_out_rows(X, splitter) if judged else np.zeros(len(X), dtype=bool)
-    learning = np.sort(splitter.permutation(np.flatnonzero(~held_out))[:MAX_LEARNING_ROWS])
-    X_held, y_held = X[held_out], y[held_out]
-    rounds, errors = [], []
-    for stage in weighting_rounds(X[learning], y[learning], recipe, n_rounds, drawer):
-        rounds.append(stage)
-        fit = stage.expansion.fit
-        residuals = y_held - stage.expansion.predict(X_held) if len(y_held) else fit.residuals
-        errors.append(np.mean(residuals**2))
-        advance()
+    groups: Groups = {}
+    starts: tuple[int, ...] = FIRST_OCTAVES
+    most_targeted = int(settings.targeted_share * n_frequencies)
+    for number in range(n_rounds + 1):
+        targeted = draw_targeted(rng, groups, most_targeted, X.shape[1])
+        weighted = draw_frequencies(rng, n_frequencies - len(targeted), weights, settings.weighting)
+        drawn = np.vstack([weighted, targeted])
+        expansion = fit_expansion(X, y, drawn, starts=starts, walk=not settled)
+        yield expansion, weights
+        if number == n_rounds:
+            return
 
-    best = int(np.argmin(errors))
-    expansion = rounds[best].expansion
-    if len(X) > len(learning):
-        expansion = replace(expansion, fit=ridge_path(X, expansion.frequencies).best_fit(y))
-    advance()
-    return Selection(rounds, np.array(errors), best, expansion)
-
-
-def constant_surrogate(X: Matrix, y: Vector, recipe: Recipe, n_rounds: int) -> Selection:
-    """The mean of y in the form of a surrogate, for when y or all of X is constant."""
-    fit = RidgeFit(np.zeros(2 * recipe.n_frequencies), y.mean(), 1.0, y - y.mean())
-    expansion = Expansion(np.zeros((recipe.n_frequencies, X.shape[1])), 0, fit)
-    rounds = [Round(expansion, np.ones(X.shape[1]), {})] * (n_rounds + 1)
-    return Selection(rounds, np.full(n_rounds + 1, fit.error), 0, expansion)
+        # Once two weighted rounds agree on the scale, further searches hardly ever move it.
+        settled = number >= 2 and (expansion.octave,) == starts
+        # Dense frequencies often settle for a trend, at a scale too low for sparse ones.
+        starts = (expansion.octave if number else max(expansion.octave, 0),)
+        indices = _steering_indices(X, expansion, law, settings.measure)
+        # A surrogate spreads its own error over idle inputs. Effects that are tiny, and also
+        # below that error, would draw frequencies to themselves and so never fade.
+        phantom = min(expansion.fit.error, TINY_SHARE * float(indices.variance))
+        measure = getattr(indices, settings.measure) * (indices.variance * indices.total > phantom)
+        floored = number + 1 < n_rounds
+        weights = input_weights(measure, indices.total.sum(), rule=settings.rule, floored=floored)
+        if most_targeted:
+            groups = find_groups(X, expansion, indices, law, phantom)
 
 
-def surrogate_bytes(n_rows: int, n_inputs: int, n_frequencies: int, n_rounds: int) -> float:
-    """About the most memory that `fit_surrogate` holds at once."""
-    n_features = 2.0 * n_frequencies
-    side = min(n_rows, n_features)
-    batch = max(side, min(n_rows, BATCH_ROWS))
-    frequencies = (n_rounds + 6.0) * n_frequencies * n_inputs
-    rows = n_rows * 3.0 * (n_inputs + len(RIDGES))
-    return 8 * (4 * side**2 + 4 * batch * n_features + frequencies + rows)
+def _steering_indices(X: Matrix, expansion: Expansion, law: InputLaw, measure: str) -> Indices:
+    frequencies, coefficients = expansion.frequencies, expansion.fit.coefficients
+    if np.count_nonzero(frequencies) <= MAX_EXACT_INPUTS * len(frequencies):
+        return sobol_indices(frequencies, coefficients, law, shapley=measure == "shapley")
+    # A frequency spread this thinly is nearly linear in each input alone, so the input's
+    # variance times the mean squared slope stands in for every measure.
+    features = fourier_features(X[:: -(-len(X) // 256)], frequencies)
+    (cosines, sines), (a, b) = np.split(features, 2, axis=1), np.split(coefficients, 2)
+    slopes = (cosines * b - sines * a) @ frequencies
+    variance = np.var(features @ coefficients)
+    total = X.var(axis=0) * np.mean(slopes**2, axis=0) / (variance or np.inf)
+    return Indices(variance, np.zeros_like(total), total, total, total)

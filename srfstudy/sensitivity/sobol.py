@@ -49,18 +49,11 @@ class Indices:
     shapley: Matrix | None
 
 
-@dataclass(frozen=True)
-class _Terms:
-    """The terms (k, l >= k, s) of one k. Arrays have a row for each input that w_k uses."""
+def _terms(frequencies: Matrix, coefficients: Matrix, law: Law) -> Iterator[tuple[Matrix, ...]]:
+    """For each k, the inputs that w_k uses and c, J, Q and -s w_ki w_li of the terms with l >= k.
 
-    inputs: Vector
-    c: Matrix  # Times the factors of the other inputs, for which J = Q.
-    J: Matrix
-    Q: Matrix
-    slopes: Matrix  # -s w_ki w_li
-
-
-def _terms(frequencies: Matrix, coefficients: Matrix, law: Law) -> Iterator[_Terms]:
+    The last three have a row for each of those inputs. The others have J = Q, which c includes.
+    """
     cosines, sines = np.split(coefficients, 2, axis=-1)
     z, W = cosines - 1j * sines, np.ascontiguousarray(frequencies.T)
     used, (phi, of_sums) = W != 0, law.characteristics(W)
@@ -74,15 +67,7 @@ def _terms(frequencies: Matrix, coefficients: Matrix, law: Law) -> Iterator[_Ter
         Q = phi[inputs, k, None] * np.hstack([their_phi[inputs], their_phi[inputs].conj()])
         their_w = W[inputs].take(partners, axis=1)
         slopes = W[inputs, k, None] * np.hstack([-their_w, their_w])
-        yield _Terms(
-            inputs, c.real if np.isrealobj(Q) else c, of_sums(inputs, k, partners), Q, slopes
-        )
-
-
-def _products_before(factors: Matrix) -> Matrix:
-    products = np.ones_like(factors)
-    np.cumprod(factors[:-1], axis=0, out=products[1:])
-    return products
+        yield inputs, c.real if np.isrealobj(Q) else c, of_sums(inputs, k, partners), Q, slopes
 
 
 @compiled
@@ -118,13 +103,12 @@ def sobol_indices(
     """
     variance = np.zeros(coefficients.shape[:-1])
     first, total, derivative, effects = np.zeros((4, *variance.shape, frequencies.shape[1]))
-    for terms in _terms(frequencies, coefficients, law):
-        inputs, c, J, Q = terms.inputs, terms.c, terms.J, terms.Q
+    for inputs, c, J, Q, slopes in _terms(frequencies, coefficients, law):
         D, joint = J - Q, J.prod(axis=0)
         variance += (c @ (joint - Q.prod(axis=0))).real
         first[..., inputs] += (c @ _times_others(D, Q).T).real
         total[..., inputs] += (c @ _times_others(D, J).T).real
-        derivative[..., inputs] += ((c * joint) @ terms.slopes.T).real
+        derivative[..., inputs] += ((c * joint) @ slopes.T).real
         if shapley:
             quadrature = _unit_quadrature(min((len(inputs) + 1) // 2, MAX_SHAPLEY_NODES))
             integral = sum(weight * _times_others(D, Q + t * D) for t, weight in quadrature)
@@ -141,15 +125,14 @@ def pair_variances(frequencies: Matrix, coefficients: Vector, law: Law, *, among
     The result is symmetric with a zero diagonal. Dense frequencies cost O(K^2 len(among)^2).
     """
     variances = np.zeros((len(among), len(among)))
-    is_among = np.isin(np.arange(frequencies.shape[1]), among)
     paired = np.count_nonzero(frequencies[:, among], axis=1) >= 2
-    for terms in _terms(frequencies[paired], coefficients[np.tile(paired, 2)], law):
-        chosen = is_among[terms.inputs]
-        places = np.searchsorted(among, terms.inputs[chosen])
-        Q, D = terms.Q[chosen], (terms.J - terms.Q)[chosen]
-        left = D * _products_before(Q)
-        right = D * _products_before(Q[::-1])[::-1] * terms.c * terms.Q[~chosen].prod(axis=0)
-        for j in range(1, len(places)):
-            variances[places[:j], places[j]] += (left[:j] @ right[j]).real
-            left[:j] *= Q[j]  # From here on, input j lies between the two of a pair.
+    for inputs, c, J, Q, _ in _terms(frequencies[paired], coefficients[np.tile(paired, 2)], law):
+        chosen = np.isin(inputs, among)
+        places = np.searchsorted(among, inputs[chosen])
+        before, D, Q = c * Q[~chosen].prod(axis=0), (J - Q)[chosen], Q[chosen]
+        for i in range(len(places) - 1):  # Input i's pairs with the later ones.
+            later = slice(i + 1, None)
+            terms = _times_others(D[later], Q[later]) @ (before * D[i])
+            variances[places[i], places[later]] += terms.real
+            before = before * Q[i]
     return np.maximum(variances + variances.T, 0)

@@ -9,10 +9,14 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector, chunks
 from srfstudy._uncertainty.designs import rank_polynomials
+from srfstudy.sensitivity.expansion import Expansion
+from srfstudy.sensitivity.input_laws import InputLaw
+from srfstudy.sensitivity.sobol import Indices, pair_variances
 
 SINGLE_DEGREE, PAIR_DEGREE = 6, 2
 FREQUENCIES_PER_GROUP = 12
 MAX_PAIRED_INPUTS = 100
+MAX_INPUTS_FOR_PAIRS = 12  # Per frequency, on average: the closed form for pairs costs its square.
 BAND = (0.3, 2.7)  # The sizes of a single input's frequencies, where weighted ones have length 1.
 
 Groups = dict[tuple[int, ...], float]
@@ -50,8 +54,21 @@ def missed_by_pair(X: Matrix, residuals: Vector) -> Matrix:
     return missed
 
 
-def clear_groups(singles: Vector, pairs: Matrix, among: Vector, residuals: Vector) -> Groups:
-    """The inputs, and the pairs of the inputs `among`, with a variance too large for chance."""
+def find_groups(
+    X: Matrix, expansion: Expansion, indices: Indices, law: InputLaw, phantom: float
+) -> Groups:
+    """The inputs and pairs with a variance too large for chance.
+
+    A variance that the expansion gives them counts only above `phantom`.
+    """
+    frequencies, residuals = expansion.frequencies, expansion.fit.residuals
+    missed, alone = missed_by_input(X, residuals), indices.variance * indices.first_order
+    singles = alone * (alone > phantom) + missed
+    among = np.sort(np.argsort(-(indices.variance * indices.total + missed))[:MAX_PAIRED_INPUTS])
+    pairs = missed_by_pair(X[:, among], residuals)
+    if np.count_nonzero(frequencies) <= MAX_INPUTS_FOR_PAIRS * len(frequencies):
+        held = pair_variances(frequencies, expansion.fit.coefficients, law, among=among)
+        pairs += held * (held > phantom)
     chance = np.mean(residuals**2) / len(residuals) * _threshold(len(singles) + pairs.size)
     groups: Groups = {(int(i),): singles[i] for i in np.flatnonzero(singles > chance)}
     for i, j in np.argwhere(np.triu(pairs, 1) > chance):

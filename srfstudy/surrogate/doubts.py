@@ -1,15 +1,18 @@
-"""What the runs leave in doubt: where they failed, and where there are none."""
+"""What the runs leave in doubt: where they failed, where there are none, and their law."""
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr
 from scipy.stats import hypergeom
 from sklearn.tree import DecisionTreeClassifier
 
 from srfstudy._numerics.arrays import Matrix, Vector
-from srfstudy._uncertainty.designs import blind_spot
+from srfstudy._uncertainty import designs, report
 from srfstudy._uncertainty.law import JointLaw, Marginal
-from srfstudy._uncertainty.report import DesignWarning
+from srfstudy.surrogate.emulator import Emulator
 
 CHANCE = 1e-3  # How rarely a sample of the stated distributions may set off a warning.
+CLEAR_GAP = 0.2  # Between two variances, as a share of the larger.
 
 
 class SampleDistributionWarning(UserWarning):
@@ -37,20 +40,50 @@ def of_runs(X: Matrix, Y: Matrix, marginals: list[Marginal], names: Vector) -> l
         found.append(FailedRunsWarning(" ".join(notes)))
     if beyond := unexplored(X, marginals, names):
         found.append(ExtrapolationWarning(beyond))
-    if hidden := blind_spot(X[~failed], names, marginals):
-        found.append(DesignWarning(hidden))
-    return found
+    return found + designs.blind_spot(X[~failed], names, marginals)
 
 
 def of_law(law: JointLaw, names: Vector) -> list[Warning]:
     """The warning, if it is due, that the law is the sample's."""
-    estimated = list(names[[marginal.estimated for marginal in law.marginals]])
+    estimated = list(names[law.estimated])
     which = "any input" if len(estimated) == len(names) else estimated
     text = (
         f"No distribution was given for {which}, so the results are for the law in the sample. "
         "Give distributions if the runs are a design."
     )
     return [SampleDistributionWarning(text)] if estimated else []
+
+
+def of_fit(errors: pd.Series) -> list[Warning]:
+    """The warning, if it is due, of the worst fit. A small output's hides in the overall error."""
+    of = f"the variance of output {errors.idxmax()}" if len(errors) > 1 else "the variance"
+    return report.poor_fit(errors.max(), of)
+
+
+def of_dependence(
+    X: Matrix, Y: Matrix, law: JointLaw, emulator: Emulator, names: Vector
+) -> list[Warning]:
+    """The warning, if it is due, that the sample has a dependence which its law lacks."""
+    rows = designs.unrelated(X)
+    pairs = [(x, m) for x, m in zip(rows.T, law.marginals, strict=True) if not m.discrete]
+    levels = np.array([ndtr(np.interp(x, m.values, m.scores)) for x, m in pairs])
+    if len(designs.far_from_uniform(levels.T)):  # The runs are plainly a design, and no sample.
+        return []
+    found = report.dependence(designs.dependent_inputs(rows, law.correlation), names)
+    if found or not (law.estimated.all() and np.isfinite(Y).all()):
+        return found
+
+    # Whatever its form, a dependence that matters shows in the output's variance.
+    under_law = emulator.pooled_runs(law.sample(1024, 0), list(range(Y.shape[1])), 0)
+    squares = [((each - each.mean(axis=0)) ** 2).sum(axis=1) for each in (Y, under_law)]
+    seen, implied = (each.mean() for each in squares)
+    chance = 3.3 * max(each.std() for each in squares) * np.sqrt(1 / len(rows) + 1 / len(under_law))
+    text = (
+        f"The output's standard deviation is {seen**0.5:.3g} in the runs, but {implied**0.5:.3g} "
+        "under the inputs' estimated law, which may lack a dependence that the sample has."
+    )
+    is_clear = abs(seen - implied) > max(chance, CLEAR_GAP * max(seen, implied))
+    return [report.DependentInputsWarning(text)] if is_clear and np.ptp(Y, axis=0).any() else []
 
 
 def describe_failures(X: Matrix, failed: Vector, names: Vector) -> str:
@@ -65,9 +98,8 @@ def describe_failures(X: Matrix, failed: Vector, names: Vector) -> str:
     def visit(node: int, conditions: list[str]) -> None:
         inside = failed[paths[:, node]]
         chance = hypergeom.sf(inside.sum() - 1, len(X), failed.sum(), len(inside))
-        clear = chance * (2 * X.shape[1]) ** len(conditions) < 0.05 / len(X) ** (
-            len(conditions) / 2
-        )
+        n_boxes = (2 * X.shape[1] * len(X) ** 0.5) ** len(conditions)  # As if so many were tried.
+        clear = chance * n_boxes < 0.05
         found = len(regions)
         if tree.children_left[node] >= 0 and inside.mean() < 0.9:
             i, cut = tree.feature[node], int(tree.threshold[node])

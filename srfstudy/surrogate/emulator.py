@@ -18,10 +18,11 @@ from srfstudy.surrogate.warps import InputScores
 
 MOST_ROWS, N_ANCHORS = 3000, 128
 ENOUGH_HELD_OUT = 300  # Once so many families of runs have been held out, no more folds are.
-MOST_COMPONENTS = 20
+MOST_SHARED, MOST_COMPONENTS = 20, 50  # The outputs that explain others, and all with a model.
 MOST_FITS = 8  # More components get fewer folds each, so that they cost as much as this many.
 POOR_ERROR = 0.5  # In deviations: with more, predictions stay within the runs' range.
 EXPLAINED = 0.003  # In deviations: an output that others give so closely needs no model.
+UNRELATED = 0.1  # In deviations: an output that others miss by more needs a model of its own.
 
 
 class Emulator:
@@ -144,12 +145,16 @@ class Emulator:
 def _interpolative_decomposition(Y: Matrix) -> tuple[Vector, Matrix]:
     """Some columns, and the weights on them that give all. Of many, pivoted QR picks them."""
     varying = np.flatnonzero(Y.any(axis=0))
-    if len(varying) <= MOST_COMPONENTS:
+    if len(varying) <= MOST_SHARED:
         return varying, np.eye(Y.shape[1])[varying]
     R, order = qr(Y, mode="r", pivoting=True)
     needed = np.sum(np.abs(R.diagonal()) > EXPLAINED * np.sqrt(len(Y)))
-    picked = order[: min(needed, MOST_COMPONENTS, len(Y) // 2)]
-    return picked, np.linalg.lstsq(Y[:, picked], Y, rcond=None)[0]
+    shared = order[: min(needed, MOST_SHARED, len(Y) // 2)]
+    weights = np.linalg.lstsq(Y[:, shared], Y, rcond=None)[0]
+    missed = (Y - Y[:, shared] @ weights).std(axis=0)
+    alone = np.argsort(-missed)[: min(np.sum(missed > UNRELATED), MOST_COMPONENTS - len(shared))]
+    weights[:, alone] = 0
+    return np.append(shared, alone), np.vstack([weights, np.eye(Y.shape[1])[alone]])
 
 
 def _folds(X: Matrix, y: Vector, levels: Vector, rng: np.random.Generator) -> list[Vector]:

@@ -59,9 +59,8 @@ class Ensemble:
         n = len(self.residuals)
         level = min(coverage, n / (n + 1))
         size = np.sort(np.abs(self.residuals))[min(int(np.ceil(level * (n + 1))), n) - 1]
-        return (
-            size * student.ppf((1 + coverage) / 2, FREEDOM) / student.ppf((1 + level) / 2, FREEDOM)
-        )
+        wanted, reached = student.ppf([(1 + coverage) / 2, (1 + level) / 2], FREEDOM)
+        return size * wanted / reached
 
     def band(self, scores: Matrix, coverage: float) -> Matrix:
         """The lower and the upper bounds. Three quarters of the members' lie inside."""
@@ -106,9 +105,8 @@ class Ensemble:
         These have no anchors, so each errs to one side everywhere. So does kriging in a tail, where
         it falls back towards the mean in every direction.
         """
-        n = len(
-            self.residuals
-        )  # They are a sample too, so each draw has a local bootstrap of them.
+        # The residuals are a sample too, so each draw has a local bootstrap of them.
+        n = len(self.residuals)
         pools = self.residuals[(np.arange(n) + rng.integers(-3, 4, (n_draws, n))).clip(0, n - 1)]
         shares = np.array_split(pools, len(self.members))
         parts = list(zip(self.members, self._normals(1, n_draws, rng), shares, strict=True))

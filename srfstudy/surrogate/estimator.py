@@ -1,23 +1,20 @@
 """A simulator's surrogate, with the analyses that are run on it."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from srfstudy._numerics.arguments import check_count, check_number, seed_of
-from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.arrays import Matrix
 from srfstudy._numerics.threads import one_blas_thread
 from srfstudy._uncertainty import designs, reading, report
-from srfstudy._uncertainty.law import JointLaw, sample_copula
 from srfstudy.surrogate import doubts, runs
 from srfstudy.surrogate.posterior import Posterior
 from srfstudy.surrogate.sampling import first_design
@@ -25,7 +22,7 @@ from srfstudy.surrogate.sampling import first_design
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_INPUTS, MOST_SUGGESTED = 500, 1000
+MOST_SUGGESTED = 1000
 LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
@@ -99,7 +96,11 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
         FailedRunsWarning, DesignWarning, ExtrapolationWarning
         """
         Y, self._outputs = runs.read_outputs(y)
-        inputs, law = self._read_inputs(X)
+        table = self._table(X, reset=True)
+        unnamed = reading.default_names(self.distributions, self.n_features_in_)
+        self._names = getattr(self, "feature_names_in_", unnamed)
+        self._groups = reading.salib_groups(self.distributions, self._names)
+        inputs, law = runs.read_inputs(table, self._names, self.distributions, self.correlation)
         check_consistent_length(inputs, Y)
         finite = np.isfinite(Y).all(axis=1)
         if not finite.any():
@@ -117,7 +118,9 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
         share = float(np.mean(rough or 0))
         self.weights_ = {"smooth kriging": 1 - share, "rough kriging": share}
         self.n_failed_ = int(np.isnan(Y).any(axis=1).sum())
-        self._note_doubts(self._dependent_pair(inputs, law), doubts.of_law(law, self._names))
+        self._doubts = doubts.of_law(law, self._names) + doubts.of_fit(self.output_errors_)
+        if self.correlation is None:
+            self._doubts += doubts.of_dependence(inputs, Y, law, emulator, self._names)
         for doubt in doubts.of_runs(inputs, Y, law.marginals, self._names):
             warnings.warn(doubt, stacklevel=3)
         return self
@@ -283,7 +286,7 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
         """
         chosen = self._event(threshold, output)
         self._warn_of_doubts()
-        return self._posterior.exceedance(threshold, chosen)[0]
+        return self._posterior.exceedance(threshold, chosen)
 
     @one_blas_thread()
     def exceedance_interval(
@@ -301,12 +304,10 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
         -------
         low, high : float
         """
-        tail = (1 - report.check_level(confidence, "confidence")) / 2
+        report.check_level(confidence, "confidence")
         chosen = self._event(threshold, output)
         self._warn_of_doubts()
-        mean, draws = self._posterior.exceedance(threshold, chosen)
-        low, high = np.quantile(draws, [tail, 1 - tail])
-        return min(float(low), mean), max(float(high), mean)
+        return self._posterior.exceedance_bounds(threshold, chosen, confidence)
 
     @one_blas_thread()
     def suggest(
@@ -336,7 +337,7 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
             law, X = self._posterior.law, self._posterior.next_runs(n, chosen, threshold)
             names = getattr(self, "feature_names_in_", None)
         else:
-            law, names = self._stated_law()
+            law, names = runs.stated_law(self.distributions, self.correlation)
             X = first_design(law, n, seed_of(self.random_state))
         if len(X) < n:
             raise ValueError(f"The discrete inputs leave only {len(X)} new runs, and n is {n}.")
@@ -346,59 +347,19 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
                 table.isetitem(i, pd.Categorical.from_codes(X[:, i].astype(int), marginal.labels))
         return table.to_numpy(copy=True) if names is None else table
 
-    def _stated_law(self) -> tuple[JointLaw, Vector | None]:
-        """The law of `distributions` alone, and its inputs' names if it goes by them."""
-        stated = self.distributions
-        by_name = isinstance(stated, dict) and not reading.is_salib_problem(stated)
-        listed = stated["bounds"] if reading.is_salib_problem(stated) else stated
-        size = len(listed) if hasattr(listed, "__len__") else 0
-        names = np.array(list(stated), object) if by_name else reading.default_names(stated, size)
-        given = reading.in_column_order(stated, list(names), named=by_name)
-        if not given or any(own is None for own in given):
-            raise ValueError("A first design needs distributions: one for every input.")
-        marginals = reading.read_marginals(given, names, None)
-        correlation = reading.read_correlation(self.correlation, names)
-        return JointLaw(marginals, correlation, np.arange(size)), names if by_name else None
-
-    def _read_inputs(self, X: ArrayLike) -> tuple[Matrix, JointLaw]:
-        table = runs.as_table(X)
-        validate_data(self, table, skip_check_array=isinstance(table, pd.DataFrame))
-        names, named = reading.input_names(self, self.distributions)
-        given = reading.in_column_order(self.distributions, list(names), named=named)
-        columns = (column for _, column in pd.DataFrame(table).items())
-        self._names, self._labels = names, list(map(runs.labels_of, columns, given, names))
-        if (size := sum(len(own) or 1 for own in self._labels)) > MOST_INPUTS:
-            raise ValueError(f"X has {size} inputs and labels; Surrogate takes {MOST_INPUTS}.")
-        inputs = self._numbers(table, ensure_min_samples=3)
-        self._groups = reading.salib_groups(self.distributions, names)
-        pairs = zip(reading.read_marginals(given, names, inputs), self._labels, strict=True)
-        marginals = [replace(marginal, labels=own) for marginal, own in pairs]
-        if self.correlation is None:
-            estimated = np.array([marginal.estimated for marginal in marginals])
-            correlation = sample_copula(designs.unrelated(inputs), estimated)
-        else:
-            correlation = reading.read_correlation(self.correlation, names)
-        return inputs, JointLaw(marginals, correlation, np.arange(len(names)))
-
-    def _dependent_pair(self, inputs: Matrix, law: JointLaw) -> Vector | None:
-        """Two inputs whose dependence the law lacks, unless the runs are plainly a design."""
-        rows = designs.unrelated(inputs)
-        pairs = [(x, m) for x, m in zip(rows.T, law.marginals, strict=True) if not m.discrete]
-        levels = np.array([ndtr(np.interp(x, m.values, m.scores)) for x, m in pairs])
-        if self.correlation is not None or len(designs.far_from_uniform(levels.T)):
-            return None
-        pair = designs.dependent_inputs(rows, law.correlation)
-        return None if pair is None else self._names[list(pair)]
-
-    def _numbers(self, table: Any, **checks: Any) -> Matrix:
-        if isinstance(table, pd.DataFrame):  # The names first: they say which column is which.
-            validate_data(self, table, reset=False, skip_check_array=True)
-        table = runs.coded(table, self._labels, self._names)
-        return validate_data(self, table, reset=False, dtype=np.float64, **checks)
+    def _table(self, X: ArrayLike, *, reset: bool) -> pd.DataFrame:
+        """`X` as a frame, with its columns noted or checked. It may still hold labels."""
+        values = X
+        if not isinstance(X, pd.DataFrame):
+            values = check_array(X, dtype=None, ensure_all_finite=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return pd.DataFrame(values)
 
     def _checked(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self, "relative_error_")
-        return self._numbers(runs.as_table(X))
+        labels = [marginal.labels for marginal in self._posterior.law.marginals]
+        table = runs.coded(self._table(X, reset=False), labels, self._names)
+        return check_array(table, dtype=float, input_name="X")
 
     def _chosen(self, output: Any) -> list[int]:
         """The positions of the outputs that are meant."""

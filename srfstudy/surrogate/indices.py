@@ -49,12 +49,8 @@ def group_terms(masks: Matrix, dependent: bool) -> Terms:
         places = size - 1 - places if turn % 2 else places
         steps = np.logical_or.accumulate(np.vstack([masks[:1] & False, masks[places.argsort()]]))
         alone, chain, rest = np.split(f(np.vstack([masks, steps, ~masks])), [size, -size], axis=1)
-        start, end, before, after = (
-            chain[:, :1],
-            chain[:, -1:],
-            chain[:, places],
-            chain[:, places + 1],
-        )
+        start, end = chain[:, :1], chain[:, -1:]
+        before, after = chain[:, places], chain[:, places + 1]
         near, far = start - alone, rest - end
         if dependent:
             first, total = product(far, 2 * start - end - rest), product(near, near)
@@ -120,17 +116,16 @@ def variances(
     def estimate(a: Matrix, b: Matrix) -> Matrix:
         blocks = np.repeat(np.eye(N_BLOCKS), len(a) // N_BLOCKS, axis=0)
         weights = np.column_stack([np.ones(len(a)), blocks])
-        if any(marginal.estimated for marginal in law.marginals):
+        if law.estimated.any():
             changes = sum(law.bootstrap(each, n_runs, N_DRAWS, seed) for each in (a, b))
             weights = np.hstack([weights, 1 + changes])
         return integrate(terms, lambda X: emulator.components(X)[:, None], law, a, b, weights)
 
     a, b = points(FIRST_POINTS, MOST_ROWS)
     estimates = estimate(a, b)
-    error = np.linalg.norm(emulator.errors) / (np.linalg.norm(emulator.deviations) or 1)
-    excess = _error(_ratios(estimates, emulator.loadings)).max(initial=0) / max(
-        5e-4, 0.4 * error / n_runs**0.5
-    )
+    error = emulator.relative_error(list(range(len(emulator.errors))))
+    tolerance = max(5e-4, 0.4 * error / n_runs**0.5)
+    excess = _error(_ratios(estimates, emulator.loadings)).max(initial=0) / tolerance
     wanted = min(len(a) * 2 ** int(np.ceil(1.3 * np.log2(max(excess, 1)))), MOST_POINTS)
     more = points(wanted, MOST_ROWS / max(len(emulator.ensembles), 1))
     if len(more[0]) > len(a):

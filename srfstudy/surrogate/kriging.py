@@ -108,9 +108,8 @@ def learn(runs: Likelihood, held_out: Vector) -> tuple[Likelihood, Hyperparamete
 
     def projected(directions: Matrix) -> Hyperparameters:
         rho, alpha = np.repeat([[-2.0, 2], [-4, -2]], [d, len(directions)], axis=1)
-        return Hyperparameters(
-            joint.log_scale - 0.5, rho, alpha, bend, directions.ravel(), joint[-1]
-        )
+        scales = joint.log_scale - 0.5
+        return Hyperparameters(scales, rho, alpha, bend, directions.ravel(), joint.shared)
 
     def cost(candidate: tuple[bool, Hyperparameters]) -> float:
         rough, h = candidate

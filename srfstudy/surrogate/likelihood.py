@@ -102,9 +102,8 @@ class Likelihood:
         trend, (slope, curvature) = h.trend(warped), np.exp(h.shared[:2] / 2)
         by_trend = trend @ W + trend @ W.T - trend * W.diagonal()
         by_warped = by_input + h.directions.reshape(-1, len(warped)).T @ by_projection
-        by_warped += (
-            slope * by_trend[: len(warped)] + 2 * curvature * warped * by_trend[len(warped) :]
-        )
+        by_line, by_square = np.split(by_trend, 2)
+        by_warped += slope * by_line + 2 * curvature * warped * by_square
         # The warp's own scale cancels in the value, so it is held fixed here.
         by_latent, slopes = dual / variance / warp.scale, stretch * warp.scale
         below, above = 1 / (y - warp.low), 1 / (warp.high - y)
@@ -122,24 +121,26 @@ class Likelihood:
 
     def search(self, start: Hyperparameters, n_steps: int) -> tuple[float, Hyperparameters]:
         """The least cost, with weak normal priors, that L-BFGS finds, and where it finds it."""
-        straight = self.straight
-        centres = np.concatenate(start.filled(-1, 0, -4, straight / 2, 0, [-3, -5, -15, 3, 3]))
-        # How far a field's values may lie from each other, and how far all from the centre.
-        own = np.concatenate(
-            start.filled(1, 2, 2, np.hypot(0.2, straight / 2), 1, [5, 5, 10, 5, 5])
-        )
-        common, owner = np.array([2, 3, 4, 0, 0, 0]), np.repeat(range(6), list(map(len, start)))
-        # The inverse of diag(own^2) + common^2 in each field, by Sherman and Morrison's formula.
-        pooling = common**2 / (1 + common**2 * np.bincount(owner, own**-2))
         # On a grid nothing shows what lies between levels, so the kernel must be smooth there.
         grid, finest = self.spacing > 0, 1 / np.maximum(3 * self.spacing, 0.05)
-        steepest = np.resize(finest, len(start.directions))
-        least = [-25, -25, -30, *np.log(self.margins)]
-        lowest = start.filled(-7, -20, -25, np.where(grid, 0, -2), -steepest, least)
-        most = np.where(grid, straight, 2)
-        highest = start.filled(np.log(finest), 8, 6, most, steepest, [10, 10, 8, 14, 14])
-        unit = np.concatenate(start.filled(0.5, 1.5, 1.5, 0.1, 0.2, [2, 2, 2, 1, 1]))
-        bounds = np.array([np.concatenate(lowest), np.concatenate(highest)]) / unit
+        steepest, half = np.resize(finest, len(start.directions)), self.straight / 2
+        least_bend, most_bend = np.where(grid, 0, -2), np.where(grid, self.straight, 2)
+        least, most = [-25, -25, -30, *np.log(self.margins)], [10, 10, 8, 14, 14]
+        table: dict[str, tuple] = {  # The prior's centre and deviation, two bounds, and a step.
+            "log_scale": (-1, 1, -7, np.log(finest), 0.5),
+            "logit_rho": (0, 2, -20, 8, 1.5),
+            "log_alpha": (-4, 2, -25, 6, 1.5),
+            "bend": (half, np.hypot(0.2, half), least_bend, most_bend, 0.1),
+            "directions": (0, 1, -steepest, steepest, 0.2),
+            "shared": ([-3, -5, -15, 3, 3], [5, 5, 10, 5, 5], least, most, [2, 2, 2, 1, 1]),
+        }
+        columns = zip(*table.values(), strict=True)
+        centres, own, lowest, highest, unit = (np.concatenate(start.filled(*c)) for c in columns)
+        bounds = np.array([lowest, highest]) / unit
+        # Besides their own deviations, a field's values share a common one. The inverse of
+        # diag(own^2) + common^2 is by Sherman and Morrison's formula.
+        common, owner = np.array([2, 3, 4, 0, 0, 0]), np.repeat(range(6), list(map(len, start)))
+        pooling = common**2 / (1 + common**2 * np.bincount(owner, own**-2))
         cuts = np.cumsum([0, *map(len, start)])
         fields = list(map(slice, cuts, cuts[1:]))
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 from scipy.stats import t as student
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.rows import units_of
-from srfstudy._uncertainty.designs import unrelated
+from srfstudy._uncertainty.designs import MOST_LEVELS, unrelated
 from srfstudy._uncertainty.law import JointLaw
 from srfstudy.surrogate import indices
 from srfstudy.surrogate.emulator import Emulator
@@ -38,15 +39,7 @@ class Posterior:
         self._X, self._Y, self._seed, self._n_runs = X, Y, seed, len(unrelated(X))
         self._stochastic = units_of(np.hstack([X, Y])[ran]).max() > units_of(X[ran]).max()
         self._known: dict[Any, Any] = {}  # Integrals, which serve every output and confidence.
-
-        # The inputs that move the outputs most get the most even coordinates of the points.
-        a, b = np.split(law.sample(64, seed), 2)
-        moved = np.where(np.eye(X.shape[1] + 1, X.shape[1], -1), b[:, None], a[:, None])
-        values = self.emulator.components(moved.reshape(-1, X.shape[1])).reshape(
-            *moved.shape[:2], -1
-        )
-        moves = ((values[:, 1:] - values[:, :1]) ** 2).sum(axis=(0, 2))
-        self.law = replace(law, ranks=np.argsort(-moves).argsort())
+        self.law = replace(law, ranks=self._ranks(law))
 
     def predict(self, X: Matrix) -> Matrix:
         """The outputs, shape (n_rows, n_outputs)."""
@@ -54,9 +47,9 @@ class Posterior:
 
     def interval(self, X: Matrix, outputs: list[int], coverage: float) -> Matrix:
         """Bounds, shape (n_rows, n_outputs, 2)."""
-        ends, levels = self.emulator.band(X, outputs, coverage)[::2], np.r_[-coverage, coverage]
-        ends = np.moveaxis(ends, 0, -1)
-        return with_infinities(ends, self._chances(X, outputs)[..., None], (1 + levels) / 2)
+        low, _, high = self.emulator.band(X, outputs, coverage)
+        chances, levels = self._chances(X, outputs), np.array([1 - coverage, 1 + coverage]) / 2
+        return with_infinities(np.stack([low, high], axis=-1), chances[..., None], levels)
 
     def group_shares(self, masks: Matrix, outputs: list[int]) -> Matrix:
         """First-order, total and Shapley indices with their draws: (3, 1 + n_draws, n_groups)."""
@@ -88,11 +81,28 @@ class Posterior:
             rows[f"{100 * level:g}%"] = np.quantile(values, level, axis=0, method="nearest")
         return pd.DataFrame(rows).T
 
-    def exceedance(self, threshold: float, output: int) -> tuple[float, Vector]:
-        """The probability of a run above `threshold`, and its value for each draw."""
-        if (key := (threshold, output)) not in self._known:
-            self._known[key] = self._probabilities(threshold, output)
-        return float(self._known[key][0]), self._known[key][1:]
+    def exceedance(self, threshold: float, output: int) -> float:
+        """The probability of a run above `threshold`."""
+        if (threshold, output) not in self._known:
+            self._known[threshold, output] = self._probabilities(threshold, output)
+        return float(self._known[threshold, output][0])
+
+    def exceedance_bounds(
+        self, threshold: float, output: int, confidence: float
+    ) -> tuple[float, float]:
+        """Bounds on `exceedance`: its draws', and those that a sample of the law leaves open."""
+        tail, n = (1 - confidence) / 2, self._n_runs
+        mean = self.exceedance(threshold, output)
+        low, high = np.quantile(self._known[threshold, output][1:], [tail, 1 - tail])
+        if any(each.estimated and len(each.values) > MOST_LEVELS for each in self.law.marginals):
+            unseen = 1 - tail ** (1 / n)  # So much of the true law may lie beyond the sample.
+            low, high = min(low, 1 - unseen), max(high, unseen)
+        if self.law.estimated.all():  # Then the runs' own count holds, whatever the copula misses.
+            y = self._Y[:, output]
+            count = round(n * np.mean(y[~np.isnan(y)] > threshold))
+            counted = binomtest(count, n).proportion_ci(confidence)
+            low, high = min(low, counted.low), max(high, counted.high)
+        return min(float(low), mean), max(float(high), mean)
 
     def next_runs(self, n_runs: int, outputs: list[int], threshold: float | None) -> Matrix:
         """Up to `n_runs` rows that most lower the error, or the chance of a wrong side."""
@@ -121,6 +131,14 @@ class Posterior:
         return most_informative(
             pool, doubts, lambda X: emulator.correlation(X, outputs), tried, n_runs, rng
         )
+
+    def _ranks(self, law: JointLaw) -> Vector:
+        """The inputs that move the outputs most get the most even coordinates of the points."""
+        size, (a, b) = len(law.marginals), np.split(law.sample(64, self._seed), 2)
+        moved = np.where(np.eye(size + 1, size, -1), b[:, None], a[:, None])
+        values = self.emulator.components(moved.reshape(-1, size)).reshape(len(a), size + 1, -1)
+        moves = ((values[:, 1:] - values[:, :1]) ** 2).sum(axis=(0, 2))
+        return np.argsort(-moves).argsort()
 
     def _probabilities(self, threshold: float, output: int) -> Vector:
         """The mean probability, and then each draw's."""

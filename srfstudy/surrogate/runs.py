@@ -1,34 +1,59 @@
-"""A user's runs as arrays: labels as their codes, and outputs that may be missing or infinite."""
+"""A user's runs as arrays, with labels as their codes, and the law of their inputs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
 
-from srfstudy._numerics.arrays import Matrix
+from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.targets import numeric_target
-from srfstudy._uncertainty.reading import listed_values
+from srfstudy._uncertainty import reading
+from srfstudy._uncertainty.designs import unrelated
+from srfstudy._uncertainty.law import JointLaw, sample_copula
 
-MOST_OUTPUTS = 1000
+MOST_INPUTS, MOST_OUTPUTS = 500, 1000
 
 
-def as_table(X: Any) -> Any:
-    """`X` as a pandas frame if it has names or may hold labels, and otherwise as it is."""
-    if isinstance(X, pd.DataFrame):
-        return X
-    values, names = np.asarray(X), getattr(X, "columns", None)
-    if values.ndim != 2:
-        return X  # For scikit-learn to refuse.
-    if names is None and values.dtype.kind not in "OU":
-        return values
-    return pd.DataFrame(values, columns=None if names is None else list(names))
+def stated_law(distributions: Any, correlation: Any) -> tuple[JointLaw, Vector | None]:
+    """The law where there are no runs yet, and its inputs' names if it goes by them."""
+    is_salib = reading.is_salib_problem(distributions)
+    by_name = isinstance(distributions, dict) and not is_salib
+    listed = distributions["bounds"] if is_salib else distributions
+    size = len(listed) if hasattr(listed, "__len__") else 0
+    names = np.array([*listed], object) if by_name else reading.default_names(distributions, size)
+    given = reading.in_column_order(distributions, list(names))
+    if not given or any(own is None for own in given):
+        raise ValueError("A first design needs distributions: one for every input.")
+    marginals = reading.read_marginals(given, names, None)
+    law = JointLaw(marginals, reading.read_correlation(correlation, names), np.arange(size))
+    return law, names if by_name else None
+
+
+def read_inputs(
+    table: pd.DataFrame, names: Vector, distributions: Any, correlation: Any
+) -> tuple[Matrix, JointLaw]:
+    """The runs' inputs and their law. What the user does not state of it is the sample's."""
+    given = reading.in_column_order(distributions, list(names))
+    labels = [labels_of(table.iloc[:, i], given[i], name) for i, name in enumerate(names)]
+    if (size := sum(len(own) or 1 for own in labels)) > MOST_INPUTS:
+        raise ValueError(f"X has {size} inputs and labels; Surrogate takes {MOST_INPUTS}.")
+    X = check_array(coded(table, labels, names), dtype=float, ensure_min_samples=3, input_name="X")
+    pairs = zip(reading.read_marginals(given, names, X), labels, strict=True)
+    marginals = [replace(marginal, labels=own) for marginal, own in pairs]
+    if correlation is None:
+        matrix = sample_copula(unrelated(X), np.array([own is None for own in given]))
+    else:
+        matrix = reading.read_correlation(correlation, names)
+    return X, JointLaw(marginals, matrix, np.arange(len(names)))
 
 
 def labels_of(column: pd.Series, given: Any, name: str) -> tuple:
     """The labels of an input, from its distribution if one is `given`; none for numbers."""
     if given is not None:
-        chances = listed_values(given) or {}
+        chances = reading.listed_values(given) or {}
         return tuple(chances) if any(isinstance(label, str) for label in chances) else ()
     seen = column.dropna().drop_duplicates()
     words = sum(isinstance(v, str) for v in seen[pd.to_numeric(seen, errors="coerce").isna()])
@@ -40,10 +65,8 @@ def labels_of(column: pd.Series, given: Any, name: str) -> tuple:
     return tuple(sorted(seen, key=str))
 
 
-def coded(X: Any, labels: list[tuple], names: Iterable[str]) -> Any:
+def coded(X: pd.DataFrame, labels: list[tuple], names: Iterable[str]) -> pd.DataFrame:
     """A frame with codes for its `labels`, or a `ValueError` that names a faulty column."""
-    if not isinstance(X, pd.DataFrame) or X.shape[1] != len(labels):
-        return X
     X = X.copy()
     for i, (own, name) in enumerate(zip(labels, names, strict=True)):
         column = X.iloc[:, i].astype(object)

@@ -141,7 +141,7 @@ def test_salib_problems_mean_what_salib_means():
     problem = {"names": list(kinds), "bounds": list(kinds.values()), "dists": list(kinds)}
     levels = np.linspace(0.01, 0.99, 9)
     X = scale_samples(np.tile(levels[:, None], 7), dict(problem))
-    marginals = read_marginals(in_column_order(problem, list(kinds), named=True), kinds, X)
+    marginals = read_marginals(in_column_order(problem, list(kinds)), kinds, X)
     assert_allclose(
         np.transpose([each(stats.norm.ppf(levels)) for each in marginals]), X, atol=1e-4
     )

@@ -5,15 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.kernel_ridge import KernelRidge
 
-from srfstudy.sensitivity import targeting
-from srfstudy.sensitivity.anova_kernel import WeightedANOVAKernel
-from srfstudy.sensitivity.expansion import fourier_features
+from srfstudy.sensitivity import WeightedANOVAKernel, targeting
+from srfstudy.sensitivity.expansion import fit_expansion, fourier_features
 from srfstudy.sensitivity.frequencies import (
     WEIGHTINGS,
     draw_frequencies,
     draw_supports,
     input_weights,
 )
+from srfstudy.sensitivity.input_laws import LAWS
+from srfstudy.sensitivity.sobol import sobol_indices
 
 WEIGHTS = np.array([0.6, 0.3, 0.05, 0.2])
 X = np.random.default_rng(0).uniform(-1, 1, (15, 4))
@@ -99,9 +100,9 @@ def test_residuals_point_to_the_input_and_the_pair_that_they_hold():
     rng = np.random.default_rng(0)
     inputs = rng.uniform(-1, 1, (1000, 30))
     residuals = inputs[:, 4] ** 2 + inputs[:, 7] * inputs[:, 20] + 0.3 * rng.standard_normal(1000)
-    singles = targeting.missed_by_input(inputs, residuals)
-    pairs = targeting.missed_by_pair(inputs, residuals)
-    groups = targeting.clear_groups(singles, pairs, np.arange(30), residuals)
+    mean = fit_expansion(inputs, residuals, np.zeros((1, 30)), starts=(0,), walk=False)
+    indices = sobol_indices(mean.frequencies, mean.fit.coefficients, LAWS["uniform"])
+    groups = targeting.find_groups(inputs, mean, indices, LAWS["uniform"], 0)
     assert groups[4,] == pytest.approx(4 / 45, rel=0.3)
     assert groups[7, 20] == pytest.approx(1 / 9, rel=0.3)
     assert len(groups) <= 6

@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from srfstudy import SensitivityRFERegressor
 from srfstudy.datasets.functions import FUNCTIONS
-from srfstudy.sensitivity import DependentInputsWarning, PoorSurrogateWarning
-from srfstudy.sensitivity import selection as surrogate
+from srfstudy.sensitivity import DependentInputsWarning, PoorSurrogateWarning, regressor
+from srfstudy.sensitivity.selection import held_out_rows
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 small = partial(SensitivityRFERegressor, n_frequencies=40, n_rounds=2, random_state=0)
@@ -185,20 +185,20 @@ def test_the_learnt_kernel_beats_an_unweighted_one_in_kernel_ridge():
 
 
 def test_many_rows_are_all_used_but_never_held_as_features(monkeypatch):
-    monkeypatch.setattr(surrogate, "MAX_LEARNING_ROWS", 300)
+    monkeypatch.setattr(regressor, "MAX_LEARNING_ROWS", 300)
     X, truth = table(60_000, 3)
     y = truth + np.random.default_rng(1).standard_normal(len(X))
     tracemalloc.start()
     model = small(n_frequencies=100, n_rounds=1).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < min(8 * len(X) * 200, surrogate.surrogate_bytes(len(X), 3, 100, 1))
+    assert peak < min(8 * len(X) * 200, model._bytes_needed(*X.shape))
     assert np.mean((model.predict(X[:2000]) - truth[:2000]) ** 2) < 0.003
 
 
 def test_copies_of_a_row_are_held_out_together():
     X = table(100)[0]
-    held_out = surrogate.held_out_rows(np.vstack([X, X[:60]]), np.random.default_rng(0))
+    held_out = held_out_rows(np.vstack([X, X[:60]]), np.random.default_rng(0))
     assert held_out[:100].sum() == 15
     assert (held_out[100:] == held_out[:60]).all()
 
@@ -232,7 +232,7 @@ def test_progress_shows_on_request_only(capsys):
     small().fit(*table(30))
     assert not capsys.readouterr().err
     small(verbose=True).fit(*table(30))
-    assert "4/4" in capsys.readouterr().err
+    assert "3/3" in capsys.readouterr().err
 
 
 def test_only_the_plot_loads_matplotlib():

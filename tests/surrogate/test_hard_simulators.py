@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from srfstudy import Surrogate
+from srfstudy.sensitivity import DependentInputsWarning, PoorSurrogateWarning
 from srfstudy.surrogate import ExtrapolationWarning, FailedRunsWarning, SampleDistributionWarning
 
 # A ResourceWarning may come from any earlier test, whenever its garbage is collected.
@@ -94,6 +95,26 @@ def test_a_correlated_sample_with_nothing_given_is_its_own_law():
     assert model.output_summary()["std"] == pytest.approx(X.sum(axis=1).std(), rel=0.1)
 
 
+@pytest.mark.parametrize("laws", [None, [None, NORMAL]])
+def test_a_sample_does_not_rule_out_what_lies_beyond_it(laws):
+    warnings.simplefilter("ignore", SampleDistributionWarning)
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = Surrogate(laws, random_state=0).fit(X, X[:, 0])
+    assert X[:, 0].max() < 3
+    assert NORMAL.sf(3) < model.exceedance_interval(3)[1] < 0.15
+    assert 0.85 < model.exceedance_interval(-3)[0] < NORMAL.sf(-3)
+
+
+def test_a_bent_dependence_that_is_also_a_correlation_is_not_passed_over():
+    warnings.simplefilter("ignore", SampleDistributionWarning)
+    rng = np.random.default_rng(0)
+    a, rest = rng.uniform(-0.5, 1, 100), 0.03 * rng.normal(size=100)
+    model = Surrogate(random_state=0).fit(np.c_[a, a**2 + rest], 0.2 * a + rest)
+    with pytest.warns(DependentInputsWarning, match="standard deviation"):
+        low, high = model.exceedance_interval(0.3)
+    assert low < 1e-5 < high  # The copula alone gives about 0.1 for this very rare event.
+
+
 def test_each_fact_is_said_once_and_the_display_is_readable():
     X = np.random.default_rng(0).uniform(size=(30, 2)) * [0.4, 1]
     with pytest.warns(UserWarning) as caught:
@@ -111,10 +132,8 @@ def test_each_fact_is_said_once_and_the_display_is_readable():
 def test_other_ways_to_state_a_uniform_law(laws):
     if laws == "problem":
         laws = {"names": ["a", "b"], "bounds": [[0, 1]] * 2, "groups": []}
-    elif hasattr(stats, "truncate"):
-        laws = [stats.truncate(stats.Normal(), 0, 1)] * 2
     else:
-        pytest.skip("scipy before 1.15 has no transformed distributions")
+        laws = [stats.truncate(stats.Normal(), 0, 1)] * 2
     assert_allclose(fit(laws, lambda X: X.sum(axis=1), 12).sensitivity()["total"], 0.5, atol=0.01)
 
 
@@ -146,6 +165,20 @@ def test_outputs_of_very_different_size():
         model.exceedance(0)
     with pytest.raises(ValueError, match="'tiny' is unknown"):
         model.sensitivity(output="tiny")
+
+
+def test_each_of_many_unrelated_outputs_gets_a_model():
+    def waves(X):
+        return np.cos(np.pi * X * np.arange(1, 25))
+
+    assert errors(fit([UNIT], waves, 100), waves, [UNIT]).max() < 0.2
+
+
+def test_a_poor_fit_of_a_small_output_is_not_hidden_by_a_large_one():
+    noise = np.random.default_rng(0).normal(size=20)
+    model = fit([UNIT], lambda X: pd.DataFrame({"large": 100 * X[:, 0], "small": noise}), 20)
+    with pytest.warns(PoorSurrogateWarning, match="output small"):
+        model.sensitivity(output="small")
 
 
 def test_a_curve_has_indices_at_each_point():
