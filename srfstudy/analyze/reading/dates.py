@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from srfstudy.analyze.reading.column import Column, ColumnType
+from srfstudy.analyze.reading.cells import Column, ColumnType, Grid
 from srfstudy.analyze.reading.text import Cell, as_text, is_gap, words
 from srfstudy.analyze.request import TableError, option, quote
 
@@ -21,7 +21,8 @@ _BIRTH_NAME = re.compile(r"birth|\b(born|dob)\b")
 _NO_YEARS = {"0000", "0001", "2999", "9999"}
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: i for i, name in enumerate(_NAMES.split(), start=1) for n in (3, 4, 9)}
-_NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
+_NAME = rf"(?P<m>{'|'.join(_MONTHS)})\.?"
+_MONTHS |= {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 _DAY = r"(?P<d>\d\d?)(st|nd|rd|th|\.)?"
 _YEAR, _LONG_YEAR = r"(?P<y>\d\d|\d{4})", r"(?P<y>[12]\d{3})"
 _WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -38,8 +39,8 @@ _SPELLINGS = [
         rf"{_NAME}[-/ ,]*{_LONG_YEAR}",
         rf"{_LONG_YEAR}[-/M](?P<m>0[1-9]|1[0-2])",
         rf"(?P<m>0?[1-9]|1[0-2])[-/]{_LONG_YEAR}",
-        rf"{_LONG_YEAR}[-/ ]?Q(?P<quarter>[1-4])",
-        rf"Q(?P<quarter>[1-4])[-/ ]?{_LONG_YEAR}",
+        rf"{_LONG_YEAR}[-/ ]?(?P<m>Q[1-4])",
+        rf"(?P<m>Q[1-4])[-/ ]?{_LONG_YEAR}",
         r"(?P<y>\d{4})年(?P<m>\d\d?)月((?P<d>\d\d?)日)?",
         r"(?P<y>(19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-2]\d|3[01])",
     )
@@ -55,9 +56,8 @@ def read_dates(column: Column, cells: list[Cell]) -> tuple[ColumnType, list[pd.T
         return read, times.tolist()
     if len(far := texts[~times.dt.year.between(1678, 2261)]):
         column.refuse(far.iloc[0], "is not in the years 1678 to 2261. Correct it")
-    parts = [fields(each) or {} for each in texts]
-    is_short = pd.Series([len(part.get("y", "")) == 2 for part in parts])
-    is_short |= "%y" in read.date_format
+    parts = [fields(text) for text in texts]
+    is_short = pd.Series([len(p.get("y", "")) == 2 or "%y" in read.date_format for p in parts])
     last_year = trained.last_year if trained else _last_year(column.name, times, is_short)
     if not last_year:
         fault = "may be in either of two centuries. Write the years with four digits"
@@ -82,11 +82,14 @@ def _parse(column: Column, texts: pd.Series) -> tuple[ColumnType, pd.Series]:
     for date_format in [*stated, *likely] if len(texts) else ():
         if (times := by_format(texts, date_format, column.grid.day_zero)).notna().all():
             return ColumnType("date", date_format), times
+    if not any("first" in fields(text) for text in texts):
+        return ColumnType("date"), by_order(texts, "dmy")
     readings = _readings(texts, [*map(order_of, stated), trained.order])
     order, *rivals = readings
-    for rival in () if readings[order].hasnans else rivals:
-        if len(unclear := texts[readings[rival] != readings[order]]):
-            one, other = (_format_of(unclear.iloc[0], o) for o in (order, rival))
+    for rival in rivals:
+        unclear = texts[readings[rival] != readings[order]]
+        if len(unclear) and not readings[order].hasnans:
+            one, other = (_format_of(unclear.iloc[0], each) for each in (order, rival))
             column.refuse(
                 unclear.iloc[0],
                 f"may have its {ORDERS[order]} or its {ORDERS[rival]} first. "
@@ -95,15 +98,17 @@ def _parse(column: Column, texts: pd.Series) -> tuple[ColumnType, pd.Series]:
     return ColumnType("date", order=order), readings[order]
 
 
-def fields(text: str) -> dict[str, str] | None:
-    """The named parts of a date, or None if the text is not spelled like one."""
-    found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    return found and {name: part for name, part in found.groupdict().items() if part}
+def fields(text: str) -> dict[str, str]:
+    """The named parts of a date; none if the text is not spelled like one."""
+    for spelling in _SPELLINGS:
+        if found := spelling.fullmatch(text):
+            return {name: part for name, part in found.groupdict().items() if part}
+    return {}
 
 
 def is_no_date(cell: Cell) -> bool:
     """Whether a cell is a gap, or the date that a database writes for "never" or "not known"."""
-    return is_gap(cell) or (fields(as_text(cell)) or {}).get("y") in _NO_YEARS
+    return is_gap(cell) or fields(as_text(cell)).get("y") in _NO_YEARS
 
 
 def likely_formats(name: str, texts: pd.Series) -> list[str]:
@@ -125,7 +130,7 @@ def by_order(texts: pd.Series, order: str) -> pd.Series:
     return by_format(texts.map(lambda text: _year_first(text, order)), "mixed")
 
 
-def by_format(texts: pd.Series, date_format: str, day_zero: str = "1899-12-30") -> pd.Series:
+def by_format(texts: pd.Series, date_format: str, day_zero: str = Grid.day_zero) -> pd.Series:
     """Times in UTC, or NaT for what does not have the format."""
     if date_format == SERIAL:
         days = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
@@ -141,13 +146,7 @@ def by_format(texts: pd.Series, date_format: str, day_zero: str = "1899-12-30") 
 
 
 def _readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
-    """The times under each order that reads the most dates, or under the first hint that does.
-
-    The key is "" if no order matters.
-    """
-    unordered = [parts for parts in map(fields, texts) if parts and "first" in parts]
-    if not unordered:
-        return {"": by_order(texts, "")}
+    """The times under each order that reads the most dates, or under the first hint that does."""
     times = {order: by_order(texts, order) for order in ORDERS}
     most = max(read.count() for read in times.values())
     times = {order: read for order, read in times.items() if read.count() == most}
@@ -155,7 +154,7 @@ def _readings(texts: pd.Series, hints: list[str]) -> dict[str, pd.Series]:
         return {hint: times[hint]}
     spans = {order: read.max() - read.min() for order, read in times.items()}
     # Nearly every 31/01/24 could be a day in 2031. That is a rival only if it is more compact.
-    if any(spans[order] <= spans["ymd"] for order in spans if order != "ymd" and "ymd" in spans):
+    if "ymd" in times and len(times) > 1 and spans.pop("ymd") >= min(spans.values()):
         del times["ymd"]
     return times
 
@@ -199,7 +198,7 @@ def order_of(date_format: str) -> str:
 
 def _format_of(text: str, order: str) -> str:
     """The format to offer for a date such as 01/02/2024."""
-    parts = fields(text) or {}
+    parts = fields(text)
     year = "%Y" if len(parts["y"]) == 4 else "%y"
     return parts["mark"].join(year if letter == "y" else f"%{letter}" for letter in order)
 
@@ -208,16 +207,13 @@ def _year_first(text: str, order: str) -> str | None:
     if not (parts := fields(text)):
         return None
     if "first" in parts:
-        if not order or (order == "ymd" and len(parts["y"]) == 4):
+        if order == "ymd" and len(parts["y"]) == 4:
             return None
         parts |= dict(zip(order, (parts["first"], parts["second"], parts["y"]), strict=True))
     year, day = int(parts["y"]), int(parts.get("d", 1))
     if len(parts["y"]) < 4:
         year += 1900 if year > ColumnType.last_year % 100 else 2000
-    if "name" in parts:
-        month = _MONTHS[parts["name"].casefold()]
-    else:
-        month = int(parts["m"]) if "m" in parts else 3 * int(parts["quarter"]) - 2
+    month = _MONTHS.get(parts["m"].casefold()) or int(parts["m"])
     if not (1 <= month <= 12 and day):  # pandas would swap the two.
         return None
     time = parts.get("time", parts.get("clock", ""))

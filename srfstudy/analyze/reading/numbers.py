@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import islice
+from statistics import mode
 
-from srfstudy.analyze.reading.column import Column, ColumnType
+from srfstudy.analyze.reading.cells import Column, ColumnType, Grid
 from srfstudy.analyze.reading.text import Cell, as_text, is_gap
 from srfstudy.analyze.request import option, quote
 
@@ -41,88 +42,91 @@ _PLAIN_SIGNS = str.maketrans("\u2212\u2013\uff0d\uff0b\uff0e\uff0c\uff05\u2019",
 
 def read_numbers(column: Column, cells: list[Cell]) -> tuple[ColumnType, list[float]]:
     """The values of a column's distinct `cells`, in one notation and unit; NaN for no number."""
-    trained = column.trained
-    stated, is_plain = column.request.decimal_mark, not (trained and trained.unit)
-    if stated != "," and is_plain and (plain := read_plain(cells)):
-        return ColumnType("number", decimal=".", is_fraction=max(map(abs, plain)) <= 1), plain
-    parts = [split(cell) for cell in cells]
-    found = {cell: part for cell, part in zip(cells, parts, strict=True) if part}
-    decimal = _decimal(column, {cell: digits for cell, (digits, _) in found.items()})
-    values = [to_float(*part, decimal or ".") if part else math.nan for part in parts]
-    # An example of each unit. A bare 0 goes with any, and a bare number with a currency.
-    units = {
-        part[1]: cell
-        for cell, part, value in zip(cells[::-1], parts[::-1], values[::-1], strict=True)
-        if part and (part[1] or value)
-    }
-    if any(map(CURRENCY.fullmatch, units)):
-        units.pop("", None)
-    if len(units) > 1:
-        first, second = sorted(units.values(), key=cells.index)[:2]
+    parts = {cell: part for cell in cells if (part := split(cell))}
+    digits = {cell: signed for cell, (signed, _) in parts.items() if isinstance(signed, str)}
+    decimal = column.request.decimal_mark or _decimal(column, digits)
+    values = {cell: to_float(*part, decimal or ".") for cell, part in parts.items()}
+    examples: dict[str, Cell] = {}
+    for cell, (_, unit) in parts.items():
+        if unit or values[cell]:  # A bare 0 goes with any unit.
+            examples.setdefault(unit, cell)
+    if any(map(CURRENCY.fullmatch, examples)):
+        examples.pop("", None)  # So does a bare number with a currency.
+    unit, *others = examples or [""]
+    if others:
         column.refuse(
-            second,
-            f"is not in the unit of {quote(as_text(first))}. Write the column in one unit or, "
-            f"if it holds labels, give it to {option('categorical')}",
+            examples[others[0]],
+            f"is not in the unit of {quote(as_text(examples[unit]))}. Write the column in one unit "
+            f"or, if it holds labels, give it to {option('categorical')}",
         )
-    unit = next(iter(units), "")
-    is_fraction = not any(abs(value) > 1 for value in values)
+    is_fraction = not any(abs(value) > 1 for value in values.values())
     read = ColumnType("number", decimal=decimal, unit=unit, is_fraction=is_fraction)
-    if trained and units and not _are_comparable(trained, read):
-        was = f"in {quote(trained.unit)}" if trained.unit else "plain numbers"
-        column.refuse(units[unit], f"is not written as the training rows are, {was}")
+    if column.trained and examples and not _are_comparable(column.trained, read):
+        was = f"in {quote(column.trained.unit)}" if column.trained.unit else "plain numbers"
+        column.refuse(examples[unit], f"is not written as the training rows are, {was}")
     if unit == "%":
         column.note("percentages are read as fractions: 50% is 0.5.")
     elif unit in CLOCKS:
         column.note(f"times ({unit}) are read as numbers of seconds.")
     elif unit:
         column.note(f"numbers are read without their {quote(unit)}.")
-    return read, values
+    return read, [values.get(cell, math.nan) for cell in cells]
 
 
-def _decimal(column: Column, digits: dict[Cell, Cell]) -> str:
-    """The decimal mark, by the options, the column, the file, or else the training file."""
-    trained = column.trained
-    marked = [c for c, d in digits.items() if isinstance(d, str) and ("." in d or "," in d)]
-    if column.request.decimal_mark or not marked:
-        return column.request.decimal_mark
-    marks = decimal_marks(digits.values())
-    has_comma = any("," in as_text(cell) for cell in marked)
-    if not marks:  # The cells of the rarer notation are then reported.
-        votes = Counter(decimal_marks([each]) for each in digits.values())
-        return max(".,", key=votes.__getitem__)
-    if len(marks) > 1:
-        before = trained.decimal if trained else ""
-        # Training rows that never reached 1,000 say nothing about a comma.
-        is_small = trained and max(map(abs, trained.span), default=math.inf) < 1000
-        if has_comma and before == "." and (is_small or column.grid.separator == ";"):
-            before = ""
-        if column.grid.decimal_marks is None:
-            column.grid.decimal_marks = _file_marks(column)
-        marks = column.grid.decimal_marks or before
-        if not has_comma:
-            if marks != "," and _hides_thousands(digits.values()):
-                marks = before
-            elif not marks and column.grid.separator != ";":
-                marks = "."
-    if len(marks) != 1:
+def _decimal(column: Column, digits: dict[Cell, str]) -> str:
+    """The decimal mark of a column, from each cell's `digits`; empty if they have no mark."""
+    marked = {cell: text for cell, text in digits.items() if "." in text or "," in text}
+    if not marked:
+        return ""
+    mark = _shown_mark(marked.values()) or _outside_mark(column, [*digits.values()])
+    if len(mark) != 1:
         fix = f"Give {option('decimal')} '.' or {option('decimal')} ','"
-        column.refuse(marked[0], f"may be in thousands or have decimals. {fix}")
-    if marks == ",":
+        column.refuse(next(iter(marked)), f"may be in thousands or have decimals. {fix}")
+    if mark == ",":
         column.note("numbers are read as in 1.234,5: a comma marks the decimals.")
-    elif has_comma:
+    elif any("," in text for text in marked.values()):
         column.note("numbers are read as in 1,234.5: a comma marks the thousands.")
-    return marks
+    return mark
 
 
-def _file_marks(column: Column) -> str:
+def _shown_mark(digits: Iterable[str]) -> str:
+    """The usual decimal mark among the first digits that fit only one; empty if all fit both."""
+    clear = (marks for marks in map(_fitting_marks, digits) if len(marks) == 1)
+    return mode(list(islice(clear, 100)) or [""])
+
+
+def _fitting_marks(digits: str) -> str:
+    """The decimal marks under which the digits are well formed: both for 1,234 or 12."""
+    return "".join(mark for mark, notation in _NOTATIONS.items() if notation.fullmatch(digits))
+
+
+def _outside_mark(column: Column, digits: list[str]) -> str:
+    """The marks for a column that fits both, by the file's other columns or the training file."""
+    grid, trained = column.grid, column.trained or ColumnType("number")
+    if grid.decimal_marks is None:
+        grid.decimal_marks = _file_marks(grid)
+    if any("," in text for text in digits):
+        # Training rows that never reached 1,000 say nothing about a comma.
+        is_small = max(map(abs, trained.span), default=math.inf) < 1000
+        is_silent = trained.decimal == "." and (is_small or grid.separator == ";")
+        return grid.decimal_marks or ("" if is_silent else trained.decimal)
+    # Whoever writes 1.200 for a fraction writes 950.000 too, and not 950.
+    is_padded = any("." in text and text.endswith("0") for text in digits)
+    has_whole = any("." not in text and text != "0" for text in digits)
+    if is_padded and has_whole and grid.decimal_marks != ",":
+        return trained.decimal
+    return grid.decimal_marks or trained.decimal or ("" if grid.separator == ";" else ".")
+
+
+def _file_marks(grid: Grid) -> str:
     """The decimal marks that some column of numbers leaves no doubt about."""
-    found, request = set(), column.request
-    declared = {name.casefold() for name in (*request.categorical, *request.drop)}
-    for other in column.siblings:
-        parts = [split(cell) for cell in other.cells[:200] if not is_gap(cell)]
-        if all(parts) and other.name.casefold() not in declared:
-            found.add(decimal_marks(part[0] for part in parts if part))
-    return "".join(mark for mark in ".," if mark in found)
+    declared = {name.casefold() for name in (*grid.request.categorical, *grid.request.drop)}
+    found = set()
+    for name, cells in grid.table.head(200).items():
+        parts = [split(cell) for cell in cells if not is_gap(cell)]
+        if all(parts) and name.casefold() not in declared:
+            found.add(_shown_mark(part[0] for part in parts if part and isinstance(part[0], str)))
+    return "".join(sorted(found))
 
 
 def _are_comparable(trained: ColumnType, new: ColumnType) -> bool:
@@ -133,15 +137,6 @@ def _are_comparable(trained: ColumnType, new: ColumnType) -> bool:
     if units & CLOCKS:
         return units <= CLOCKS
     return len(units - {""}) < 2
-
-
-def read_plain(cells: list[Cell]) -> list[float]:
-    """The values of a column that a program wrote, with decimal points; else none. A fast path."""
-    texts = [cell for cell in cells if isinstance(cell, str) and _PLAIN.fullmatch(cell)]
-    if len(texts) < len(cells) or decimal_marks(texts) != ".":
-        return []
-    values = list(map(float, texts))
-    return values if all(map(math.isfinite, values)) else []
 
 
 def split(cell: Cell) -> tuple[Cell, str] | None:
@@ -162,16 +157,10 @@ def split(cell: Cell) -> tuple[Cell, str] | None:
         return None
     signs = "".join(parts.group("lead", "inner", "close", "trail"))
     digits = "-" * (signs in {"-", "()"}) + parts["digits"].lower().replace("d", "e")
-    if signs not in {"", "+", "-", "()"} or not decimal_marks([digits]):
+    if signs not in {"", "+", "-", "()"} or not _fitting_marks(digits):
         return None
     unit = (parts["before"] or "") + (parts["after"] or "")
     return digits, unit.removesuffix("s") if len(unit) > 3 and unit.isalpha() else unit
-
-
-def decimal_marks(numbers: Iterable[Cell]) -> str:
-    """The decimal marks under which all the digits are well formed: both for 1,234 or 12."""
-    texts = [digits for digits in numbers if isinstance(digits, str)]
-    return "".join(mark for mark, form in _NOTATIONS.items() if all(map(form.fullmatch, texts)))
 
 
 def to_float(digits: Cell, unit: str, decimal: str) -> float:
@@ -186,10 +175,3 @@ def to_float(digits: Cell, unit: str, decimal: str) -> float:
         return math.nan
     # Dividing the float would make 4.3% differ from 0.043 in the last bit.
     return float(Decimal(text) / 100) if unit == "%" and value else value
-
-
-def _hides_thousands(numbers: Iterable[Cell]) -> bool:
-    """Whether 950 stands beside 1.200. Whoever writes 1.200 for a fraction writes 950.000 too."""
-    texts = [digits for digits in numbers if isinstance(digits, str) and digits != "0"]
-    is_padded = any("." in text and text.endswith("0") for text in texts)
-    return is_padded and any("." not in text for text in texts)

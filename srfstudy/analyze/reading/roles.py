@@ -27,9 +27,7 @@ _COUNTER = re.compile(
 )
 _TIME = re.compile(r"\b(t|yr|year|quarter|month|week|day|hour|date|time|timestamp|period)\b")
 _FREQUENCY = re.compile(r"n|counts?|freq|frequency|number|cases")
-_DATE_PARTS = [
-    ["year", *rest.split()] for rest in ("month day hour", "month day", "month", "week", "quarter")
-]
+_DATE_PARTS = ["year month day hour", "year month day", "year month", "year week", "year quarter"]
 _SHORT = {"yr": "year", "mon": "month", "mo": "month", "qtr": "quarter", "wk": "week"}
 _FEW_GROUPS = 5  # With fewer, the variance between groups cannot be estimated.
 _GROUPS = 8  # Fewer serve well as the levels of an input, unless they have traits of their own.
@@ -81,18 +79,10 @@ def find_group(X: pd.DataFrame, keep: set[str]) -> str:
     Of nested ones it is the finest. Raises `TableError` for two that cross.
     """
     levels = X.nunique()
-    candidates = [
-        name
-        for name, column in X.items()
-        if _FEW_GROUPS <= levels[name] <= 0.9 * column.count()
-        and (column.dtype == object or _is_whole(column))
-        and name not in keep
-    ]
-    named = [
-        name
-        for name in candidates
-        if _IDENTIFIER.fullmatch(words(name)) and (levels[name] >= _GROUPS or _constants(X, name))
-    ]
+    repeats = levels.between(_FEW_GROUPS, 0.9 * X.count()) & ~X.columns.isin(keep)
+    candidates = [n for n in X.columns[repeats] if X[n].dtype == object or _is_whole(X[n])]
+    named = [name for name in candidates if _IDENTIFIER.fullmatch(words(name))]
+    named = [name for name in named if levels[name] >= _GROUPS or _constants(X, name)]
     units = [name for name in candidates if name not in named and _is_unit(X, name, levels)]
     finest = max(named or units, key=levels.get, default="")
     if not finest or X.shape[1] == 1:
@@ -116,28 +106,24 @@ def find_time(X: pd.DataFrame, y: pd.Series, keep: set[str]) -> str:
         X = X.drop(columns=[*parts.values()])
         if keep.isdisjoint(parts.values()):
             X.insert(0, [*parts.values()][-1], joined)
-    for name in [*X.select_dtypes("datetime"), *X.select_dtypes(float)]:
-        times, is_date = X[name], X[name].dtype.kind == "M"
-        if (
-            not (is_date or _TIME.search(words(name)))
-            or name in keep
-            or times.count() < 0.9 * len(X)
-        ):
-            continue
-        times, target = times.dropna(), y[times.notna()]
-        if times.value_counts().max() > max(1, len(X) / (10 if is_date else _MANY)):
-            continue
-        distinct = np.unique(times)
-        gaps, steps = np.diff(distinct), np.sign(np.diff(times.rank()))
-        is_regular = np.mean(gaps < 1.15 * gaps.min()) > 0.75
-        is_calendar = is_date or times.between(1800, 2200).all()
-        if is_calendar and is_regular and times.is_unique:
-            return name
-        if abs(steps[steps != 0].mean()) > 0.6 or (is_calendar and is_regular):
-            means = _as_ranks(target).groupby(times.to_numpy()).mean()
-            if (is_date or is_regular) and _is_autocorrelated(means):
-                return name
-    return ""
+    named = [name for name in X.select_dtypes(float) if _TIME.search(words(name))]
+    candidates = [name for name in [*X.select_dtypes("datetime"), *named] if name not in keep]
+    return next((name for name in candidates if _is_series(X[name], y)), "")
+
+
+def _is_series(times: pd.Series, y: pd.Series) -> bool:
+    is_date = times.dtype.kind == "M"
+    most_repeats = max(1, len(y) / (10 if is_date else _MANY))
+    if times.count() < 0.9 * len(y) or times.value_counts().max() > most_repeats:
+        return False
+    times, y = times.dropna(), y[times.notna()]
+    gaps, steps = np.diff(np.unique(times)), np.sign(np.diff(times.rank()))
+    is_regular = np.mean(gaps < 1.15 * gaps.min()) > 0.75
+    is_smooth = _is_autocorrelated(_as_ranks(y).groupby(times.to_numpy()).mean())
+    if is_regular and (is_date or times.between(1800, 2200).all()):
+        return times.is_unique or is_smooth
+    is_in_order = abs(steps[steps != 0].mean()) > 0.6
+    return (is_date or is_regular) and is_in_order and is_smooth
 
 
 def is_long_panel(groups: pd.Series) -> bool:
@@ -153,18 +139,18 @@ def date_parts(X: pd.DataFrame) -> dict[str, str]:
         if part and (_is_whole(X[name]) or (part == "month" and X[name].dtype == object)):
             stems[stem][part] = name
     for found, choice in product(stems.values(), _DATE_PARTS):
-        if set(choice) <= set(found):
-            parts = {part: X[found[part]] for part in choice}
+        parts = {part: X[found[part]] for part in choice.split() if part in found}
+        if len(parts) == len(choice.split()) and parts["year"].min() >= 1700:
             is_filled = pd.DataFrame(parts).notna().all(axis=1)
-            if parts["year"].min() >= 1700 and dates.join(parts)[is_filled].notna().all():
-                return {part: found[part] for part in choice}
+            if dates.join(parts)[is_filled].notna().all():
+                return {part: found[part] for part in parts}
     return {}
 
 
 def date_part(name: str) -> tuple[str, str]:
     """The part of a date that a name mentions, if any, and the name's other words."""
     said = [_SHORT.get(word, word) for word in words(name).split()]
-    part = next((word for word in said if any(word in parts for parts in _DATE_PARTS)), "")
+    part = next((word for word in said if word in " ".join(_DATE_PARTS).split()), "")
     return part, " ".join(word for word in said if word != part)
 
 
@@ -175,11 +161,9 @@ def _is_unit(X: pd.DataFrame, name: str, levels: pd.Series) -> bool:
         return False
     if values.dtype == float:  # Numbered in turn, and neither years nor a count in any order.
         in_runs = (values != values.shift()).sum() == levels[name]
-        is_dense = _is_dense(values) and (in_runs or values.value_counts().nunique() == 1)
-        if (
-            not (is_dense or (in_runs and levels[name] >= _MANY))
-            or values.between(1800, 2200).all()
-        ):
+        in_turn = _is_dense(values) and (in_runs or values.value_counts().nunique() == 1)
+        is_numbering = in_turn or (in_runs and levels[name] >= _MANY)
+        if not is_numbering or values.between(1800, 2200).all():
             return False
     elif levels[name] >= _MANY and values.str.fullmatch(r"\D+\d+").all():
         return True

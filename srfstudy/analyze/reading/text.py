@@ -1,6 +1,7 @@
-"""A cell as every format gives it: tidy text, or a float where the file itself holds a number."""
+"""Cells and names. A cell is tidy text, or a float where the file itself holds a number."""
 
 import datetime
+import difflib
 import math
 import re
 import unicodedata
@@ -10,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from srfstudy.analyze.request import quote
+from srfstudy.analyze.request import TableError, option, quote
 
 Cell = str | float
 
@@ -24,7 +25,7 @@ _GAPS = {mark.casefold() for mark in MISSING} | DASHES
 _GAPS |= {".", "..", "n.a.", "n.a", "\\n", "missing", "unknown"}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 _SIMPLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*|,(?!\d{3}$)\d+)?(e[-+]?\d+)?")
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 class Seconds(float):
@@ -55,9 +56,8 @@ def to_cell(value: Any) -> Cell:
     if isinstance(value, datetime.timedelta):
         return Seconds(value.total_seconds())
     if isinstance(value, datetime.time):
-        return Seconds(
-            3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-        )
+        minutes = 60 * value.hour + value.minute
+        return Seconds(60 * minutes + value.second + value.microsecond / 1e6)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     return tidy(str(value.start_time if isinstance(value, pd.Period) else value))
@@ -70,16 +70,32 @@ def as_text(cell: Cell) -> str:
 
 def as_code(cell: Cell) -> Cell:
     """What the spellings of one code share: -999, -999.0 and -999,00 give one float."""
-    if isinstance(cell, str) and _SIMPLE_NUMBER.fullmatch(
-        text := cell.lower().replace("\u2212", "-")
-    ):
-        return float(text.replace(",", "."))
-    return cell
+    text = as_text(cell).lower().replace("\u2212", "-")
+    return float(text.replace(",", ".")) if _SIMPLE_NUMBER.fullmatch(text) else cell
 
 
 def name_key(name: str) -> str:
     """What the spellings of a column's name share. NumPy puts "# " before the first."""
     return tidy(name).casefold().removeprefix("# ")
+
+
+def count_named(row: Iterable[Cell], wanted: Collection[str]) -> int:
+    """How many of the `wanted` column names a row holds, in any letter case."""
+    names = {name_key(as_text(cell)) for cell in row} - {""}
+    return sum(name_key(name) in names for name in wanted)
+
+
+def find_column(name: str, names: pd.Index, purpose: str) -> str:
+    """The column called `name`, in any letter case if that is unambiguous."""
+    name = tidy(name)
+    alike = [name] if name in names else [n for n in names if name_key(n) == name_key(name)]
+    if len(alike) == 1:
+        return alike[0]
+    nearest = alike or difflib.get_close_matches(name, names, cutoff=0)
+    raise TableError(
+        f"it has no column {quote(name)} {purpose}. Nearest: {listed(nearest)}. If those are no "
+        f"names of columns, add a header or give {option('skip_rows')}."
+    )
 
 
 def words(name: str) -> str:
@@ -95,20 +111,9 @@ def listed(names: Sequence[str]) -> str:
 def label_key(label: str) -> Cell:
     """What the spellings of one label share, whatever their case, width or final stop."""
     folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-    return _TRUTH.get(folded, as_code(folded))
-
-
-def is_truth(cell: Cell) -> bool:
-    """Whether a cell is true, false, yes or no."""
-    return isinstance(cell, str) and cell.casefold() in _TRUTH
+    return TRUTH.get(folded, as_code(folded))
 
 
 def is_gap(cell: Cell) -> bool:
     """Whether a cell can only mean a gap, if it stands among numbers or dates."""
     return isinstance(cell, str) and cell.casefold() in _GAPS
-
-
-def find_marks(cells: Collection[Cell], marks: Iterable[str]) -> dict[Cell, str]:
-    """The cells that one of a user's `marks` stands for, each with its mark."""
-    codes = {as_code(tidy(mark)): mark for mark in marks}
-    return {cell: codes[code] for cell in cells if codes and (code := as_code(cell)) in codes}

@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from srfstudy.analyze.reading import dates, numbers, text
-from srfstudy.analyze.reading.column import Column, ColumnType, Kind, Notes
+from srfstudy.analyze.reading.cells import Column, ColumnType, Kind, Notes
 from srfstudy.analyze.reading.inspection import MAX_LEVELS
-from srfstudy.analyze.reading.text import Cell, as_text, is_gap, is_truth, label_key
+from srfstudy.analyze.reading.text import Cell, as_text, is_gap, label_key
 from srfstudy.analyze.request import option, quote
 
 _FEW_LEVELS = 5
@@ -33,43 +33,39 @@ def infer(column: Column, *, is_quantity: bool = False) -> Kind:
 
     Digits alone, such as 20240131, are no date in a column that `is_quantity`.
     """
-    filled = column.filled
-    counts = Counter(cell for cell in column.cells if cell in filled and not is_gap(cell))
-    counts = Counter(dict(counts.most_common(_SAMPLE)))
-
-    def mostly(fits: Callable[[Cell], object]) -> bool:
-        found = [n for cell, n in counts.items() if fits(cell)]
-        return 2 * sum(found) >= counts.total() or 2 * len(found) > len(counts)
-
+    every = Counter(cell for cell in column.cells if cell in column.filled and not is_gap(cell))
+    counts = Counter(dict(every.most_common(_SAMPLE)))
     if not counts:
-        return "category" if filled else "number"
-    if all(map(is_truth, filled)):
+        return "category" if column.filled else "number"
+    if all(as_text(cell).casefold() in text.TRUTH for cell in column.filled):
         return "boolean"
-    parts = {cell: part for cell in counts if (part := numbers.split(cell))}
-    is_numeric = len(parts) == len(counts)
-    if not (is_quantity and is_numeric):
-        texts = pd.Series(list(map(as_text, counts)), dtype=object)
-        formats = [*column.request.date_format, *dates.likely_formats(column.name, texts)]
-        if any(dates.by_format(texts, form).notna().all() for form in formats):
-            return "date"
-        if is_numeric:  # 20240131
-            if all(digits.isdigit() and dates.fields(digits) for digits in texts):
-                return "date"
-        elif mostly(lambda cell: cell not in parts and dates.fields(as_text(cell))):
-            return "date"
+    units = {cell: part[1] for cell in counts if (part := numbers.split(cell))}
+    is_numeric = len(units) == len(counts)
+    if not (is_quantity and is_numeric) and _are_dates(column, counts, units):
+        return "date"
     repeats = len(counts) <= min(MAX_LEVELS, counts.total() / 2)
-    lettered = {unit for _, unit in parts.values() if not _SYMBOL.fullmatch(unit)}
-    bare = [cell for cell, (_, unit) in parts.items() if unit not in lettered]
-    are_bands = all(cell in parts or _BAND.fullmatch(as_text(cell)) for cell in counts)
-    is_mixed = not is_numeric or (bare and lettered)
-    if repeats and are_bands and is_mixed and len(bare) <= 10:
+    lettered = {unit for unit in units.values() if not _SYMBOL.fullmatch(unit)}
+    bare = [cell for cell, unit in units.items() if unit not in lettered]
+    are_bands = all(cell in units or _BAND.fullmatch(as_text(cell)) for cell in counts)
+    if repeats and are_bands and len(bare) <= 10 and (not is_numeric or (bare and lettered)):
         return "category"  # 0, 1, 2, 3+ or 3, 4a, 4b
-    if mostly(lambda cell: cell in parts and parts[cell][1] not in lettered):
-        return "number"
     # 2WD and 4WD are labels, as are 1Story and 1.5Fin.
-    are_labels = len(counts) <= _FEW_LEVELS or (len(lettered) > 1 and repeats)
-    are_codes = len(lettered) > _FEW_LEVELS
-    return "number" if mostly(parts.get) and not (are_labels or are_codes) else "category"
+    are_codes = len(counts) <= _FEW_LEVELS or len(lettered) > (1 if repeats else _FEW_LEVELS)
+    return "number" if _are_most(bare if are_codes else units, counts) else "category"
+
+
+def _are_dates(column: Column, counts: Counter[Cell], numeric: Collection[Cell]) -> bool:
+    texts = pd.Series(list(map(as_text, counts)), dtype=object)
+    formats = [*column.request.date_format, *dates.likely_formats(column.name, texts)]
+    if any(dates.by_format(texts, form).notna().all() for form in formats):
+        return True
+    if len(numeric) == len(counts):  # 20240131
+        return all(digits.isdigit() and dates.fields(digits) for digits in texts)
+    return _are_most([c for c in counts if c not in numeric and dates.fields(as_text(c))], counts)
+
+
+def _are_most(cells: Collection[Cell], counts: Counter[Cell]) -> bool:
+    return 2 * sum(counts[cell] for cell in cells) >= counts.total() or 2 * len(cells) > len(counts)
 
 
 def read(
@@ -81,48 +77,47 @@ def read(
         column.refuse(text.UNSAVED, fault)
     if kind in {"number", "date"}:
         return _measures(column, kind, otherwise)
-    trained = column.trained
-    labels = _matched(column, trained) if trained else _labels(column, kind, is_declared)
-    return ColumnType(kind), column.series(labels, object)
-
-
-def _labels(column: Column, kind: Kind, is_declared: bool) -> dict[Cell, str]:
     labels = {cell: as_text(cell) for cell in column.filled}
     if kind == "boolean":
         labels = {cell: label.casefold() for cell, label in labels.items()}
+    if column.trained:
+        labels |= _as_in_training(column, labels, set(column.trained.labels))
+    else:
+        labels |= _corrected(column, labels, is_declared)
+    return ColumnType(kind), column.series(labels, object)
+
+
+def _corrected(column: Column, labels: dict[Cell, str], is_declared: bool) -> dict[Cell, str]:
+    """The common labels for the cells that are rare spellings of them."""
     counts = Counter(labels[cell] for cell in column.cells if cell in labels)
     usual = {label_key(label): label for label, _ in reversed(counts.most_common())}
+    corrected = {}
     for cell, label in labels.items():
         twin = usual[label_key(label)]
         # Only a slip is corrected: the genotypes AA, Aa and aa are three labels.
         is_slip = len(twin) > 2 and counts[label] < min(_FEW_LEVELS, counts[twin] / 3)
         if label.endswith(".0") and label[:-2] in counts:
-            labels[cell] = label[:-2]
+            corrected[cell] = label[:-2]
         elif is_slip and not is_declared and not twin[0].isdigit():
-            labels[cell] = twin
+            corrected[cell] = twin
             column.note(f"{quote(label)} is read as {quote(twin)}.")
     if "NA" not in labels and "NA" in column.cells and "NA" not in column.request.na:
         column.note(f"'NA' is read as missing. If it is a label, give {option('not_na')} NA.")
-    return labels
+    return corrected
 
 
-def _matched(column: Column, trained: ColumnType) -> dict[Cell, str]:
-    """The labels of new rows, spelled as in training."""
-    known, alike = set(trained.labels), defaultdict(list)
-    for label in trained.labels:
+def _as_in_training(column: Column, labels: dict[Cell, str], known: set[str]) -> dict[Cell, str]:
+    """The `known` labels for the cells of new rows that spell just one of them in another way."""
+    alike = defaultdict(list)
+    for label in known:
         alike[label_key(label)].append(label)
-    labels, unseen = {}, []
-    for cell in column.filled:
-        label = as_text(cell).casefold() if trained.kind == "boolean" else as_text(cell)
-        if label not in known and len(twins := alike[label_key(label)]) == 1:
-            label = twins[0]
-            column.note("labels are matched to the training rows' spellings.")
-        elif known and label not in known:
-            unseen.append(label)
-        labels[cell] = label
-    if unseen:
+    others = {cell: alike[label_key(label)] for cell, label in labels.items() if label not in known}
+    matched = {cell: twins[0] for cell, twins in others.items() if len(twins) == 1}
+    if matched:
+        column.note("labels are matched to the training rows' spellings.")
+    if known and (unseen := [labels[cell] for cell in others if cell not in matched]):
         column.note(f"labels such as {quote(unseen[0])} are new: {len(unseen):,}.")
-    return labels
+    return matched
 
 
 def _measures(column: Column, kind: Kind, otherwise: str) -> tuple[ColumnType, pd.Series]:
@@ -149,10 +144,10 @@ def _measures(column: Column, kind: Kind, otherwise: str) -> tuple[ColumnType, p
     return how, column.series(dict(zip(cells, values, strict=True)), dtype)
 
 
-def without_codes(
+def far_codes(
     values: pd.Series, notes: Notes, kept: Sequence[str], span: Sequence[float] = ()
-) -> pd.Series:
-    """Numbers with gaps for the codes, such as -9999, that are far and are not to be `kept`.
+) -> list[float]:
+    """The codes, such as -9999, that are far and are not to be `kept`. Each gets a note.
 
     A far code lies further from the other values and a trained `span` than those are wide.
     One of -99 or less is also far if no other value is negative.
@@ -161,7 +156,7 @@ def without_codes(
     is_code = np.isin(distinct, list(_CODES.difference(map(text.as_code, kept))))
     codes, others = distinct[is_code], np.append(distinct[~is_code], span)
     if not len(codes) or len(others) < 2:
-        return values
+        return []
     low, high = others.min(), others.max()
     is_far = (codes < 2 * low - high) | ((codes <= -99) & (low >= 0))
     # Among prices of 199 and 349, 999 is one too.
@@ -169,5 +164,5 @@ def without_codes(
         is_far |= codes > 2 * high - low
     for code in map(as_text, codes[is_far]):
         sentence = f"{code} is far from the other values, and is read as missing."
-        notes.add(str(values.name), f"{sentence} If it is a value, give {option('not_na')}={code}.")
-    return values.mask(values.isin(codes[is_far]))
+        notes.add(f"{sentence} If it is a value, give {option('not_na')}={code}.", str(values.name))
+    return codes[is_far].tolist()

@@ -1,5 +1,6 @@
 """Files as other programs write them."""
 
+import csv
 import re
 import zipfile
 
@@ -54,6 +55,12 @@ def test_stray_quotes_lose_no_rows(saved, closing_row):
 def test_a_cell_may_hold_line_breaks(saved):
     table = load(saved(TABLE.assign(address=["1 High St,\nLeeds", "Mill Lane\nYork"] * 30)))
     assert list(table.X["address"][:2]) == ["1 High St, Leeds", "Mill Lane York"]
+
+
+def test_a_row_may_be_longer_than_the_csv_modules_limit_on_a_cell(saved):
+    csv.field_size_limit(131_072)  # Its default.
+    table = load(saved(TABLE[:15].assign(a="a" * 70_000, b="b" * 70_000)))
+    assert list(table.y) == list(TABLE["y"][:15])
 
 
 @pytest.mark.parametrize("letter", "DEH")

@@ -341,10 +341,3 @@ def test_a_date_is_read_as_strptime_reads_it(moment, day, time):
     text = moment.strftime(day + time)
     read = dates.by_order(pd.Series([text]), dates.order_of(day))
     assert read[0] == datetime.datetime.strptime(text, day + time)
-
-
-@settings(derandomize=True)
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
-def test_the_fast_path_gives_the_values_of_the_general_one(values):
-    texts = ["0.5", *map(repr, values)]
-    assert numbers.read_plain(texts) == [numbers.to_float(*numbers.split(t), ".") for t in texts]
