@@ -88,7 +88,8 @@ def usable_rows(
         )
     if (n_used := is_used.sum()) < MIN_ROWS:
         rows = "1 row" if n_used == 1 else f"{n_used} rows"
-        raise TableError(" ".join([f"it has {rows} to use; {MIN_ROWS} are needed.", *losses]))
+        fault = f"it has {rows} to use; at least {MIN_ROWS} are needed."
+        raise TableError(" ".join([fault, *losses]))
     if n_values == 1:
         raise TableError(f"the target {name} is constant, so there is nothing to predict.")
     if y.dtype == object and n_values > MAX_CLASSES:

@@ -28,10 +28,8 @@ def read_workbook(path: Path, request: Request, wanted: list[str]) -> Grid:
             raise TableError(f"it has no sheet {quote(request.sheet)}. Its sheets are {names}.")
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        most = -2
-        for title in (
-            [request.sheet] if request.sheet else visible or [sheet.name for sheet in sheets]
-        ):
+        titles, most = visible or [sheet.name for sheet in sheets], -2
+        for title in [request.sheet] if request.sheet else titles:
             grid = Grid(request)
             if len(book.sheet_names) > 1 and not request.sheet:
                 grid.notes.add(f"Sheet {quote(title)} is read, of {names}: see {option('sheet')}.")
