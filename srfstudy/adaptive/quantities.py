@@ -15,7 +15,7 @@ from srfstudy.adaptive.process import Fit, Process, Training, fit_process
 from srfstudy.adaptive.recipes import NOISE_RECIPE
 from srfstudy.adaptive.settings import SETTINGS, part
 from srfstudy.adaptive.sites import Observations, sample_sites
-from srfstudy.adaptive.stacking import Numeric, Stack, minimum
+from srfstudy.adaptive.stacking import Numeric, Stack, james_stein, minimum
 from srfstudy.adaptive.warps import Link
 
 MOST_SCORES = 2000
@@ -136,6 +136,7 @@ class Quantity(Numeric):
     scale: NoiseScale | None = None
     scores: list[Scores] = field(default_factory=list)  # For new sites, and for known ones.
     tested_variance: float = np.inf  # The largest in z, noise aside, among the held-out sites.
+    tested_range: tuple[float, float] = (-np.inf, np.inf)  # That of the targets.
 
     @classmethod
     def of(cls, seen: Observations, limits: Vector, fits: dict[str, Fit]) -> Self:
@@ -156,9 +157,10 @@ class Quantity(Numeric):
         variances = variance(fit.process.parameters, "site") + self.noise / seen.sums()
         stack = Stack.of(held, y, variances, 1.0)
         own = self.members({name: each.moments for name, each in held.fits.items()})
-        found = replace(self, stack=replace(stack, tested=abs(own.T - own[:, stack.anchor]).max(1)))
+        found = replace(self, stack=replace(stack, tested=abs(own - stack.median(own)).max(0)))
         means = found.stack(held.members)
-        least = self._restore(seen.y).min()
+        least, most = np.quantile(self._restore(seen.y), [0, 1]).tolist()
+        found = replace(found, tested_range=(least, most))
         may_infer = "limits" not in without and np.isinf(self.limits[0])
         if may_infer and least > -1e-9 * self.unit and _stays_positive(y, means):
             found = replace(found, limits=np.maximum(self.limits, max(least, 0) / 100))
@@ -170,11 +172,22 @@ class Quantity(Numeric):
         others = (moments[name][0, :, 0] if name in moments else first for name in MEMBERS[1:])
         return self._restore(np.column_stack([first, *others]))
 
+    def means(self, moments: Moments, is_known: Vector | bool = False) -> Vector:
+        """The expected targets, which leave the range seen only as far as the trend is clear."""
+        means, smooth = Numeric.means(self, moments, is_known), moments[SMOOTH]
+        inside = means.clip(*self.tested_range)
+        if (out := means != inside).any():
+            units = self.unit * self._stretches(smooth[:, out])
+            excess, variances = (means - inside)[out], units**2 * self._untested(smooth[:, out])
+            inside[out] += excess * james_stein(excess**2, variances)
+        return inside
+
     def quantiles(self, rows: Rows, levels: Vector, weights: Vector | None) -> Matrix:
         """The targets' quantiles, shape (n_rows, n_levels)."""
         means = self.means(rows.moments, rows.sites >= 0)
         noise = self.usual_noise if weights is None else self.noise * self.mean_weight / weights
-        found = self._scattered(rows, means, noise, levels)
+        trends = Numeric.means(self, rows.moments, rows.sites >= 0)
+        found = self._scattered(rows, trends, noise, levels)
         for tail, bound in ((levels >= CENTRAL, np.maximum), (1 - levels >= CENTRAL, np.minimum)):
             found[:, tail] = bound(found[:, tail], means[:, None])
         return found.clip(*self.limits)
@@ -182,7 +195,7 @@ class Quantity(Numeric):
     def _scattered(self, rows: Rows, means: Vector, noise: Any, levels: Vector) -> Matrix:
         moments, places = rows.moments[SMOOTH], (rows.sites >= 0).astype(int)
         # The scores cannot vouch for rows less certain than theirs were, so the excess is unscaled.
-        untested = np.maximum(moments[1, :, 0] - self.tested_variance, 0)
+        untested = self._untested(moments)
         variances = moments[1, :, 0] - untested + noise + rows.gaps(self.gap_variances)
         units = self.unit * self._stretches(moments) ** self.power
         factors = self.scale(rows.encoding(rows.X)) if self.scale else 1.0
@@ -223,6 +236,9 @@ class Quantity(Numeric):
         gaps, usual = gap_factor * held.gap_variances, float(np.quantile(moments[1], 0.95))
         found = replace(self, power=power, scale=scale, scores=[new, known])
         return replace(found, gap_variances=gaps, tested_variance=usual)
+
+    def _untested(self, moments: Matrix) -> Vector:
+        return np.maximum(moments[1, :, 0] - self.tested_variance, 0)
 
     def _restore(self, standard: Matrix) -> Matrix:
         return np.clip(self.level + self.unit * standard, *self.limits)

@@ -37,8 +37,8 @@ class Posterior:
         moments = np.zeros((2, len(covariances), self.duals.shape[1]))
         moments[0] = covariances @ self.duals
         if self.roots:
-            parts = (blas.dtrmm(1.0, root, covariances.T, lower=True) for root in self.roots)
-            explained = np.column_stack([np.einsum("ij,ij->j", each, each) for each in parts])
+            parts = (_times(root, covariances.copy()) for root in self.roots)
+            explained = np.column_stack([_squared_norms(each) for each in parts])
             moments[1] = np.maximum(priors[:, None] - explained, 0)
         return moments
 
@@ -118,13 +118,18 @@ def solve_through_basis(
     del matrix
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
+    missed = np.empty(len(folds))
+
+    def batches_of(rows: Vector) -> Iterator[tuple[Vector, Matrix]]:
+        for part in chunks(len(rows), BATCH_ROWS):
+            yield rows[part], inputs_of(rows[part])
+
     def features_of(rows: Vector) -> Iterator[tuple[Vector, Matrix, Vector]]:
-        for batch in (rows[part] for part in chunks(len(rows), BATCH_ROWS)):
-            inputs = inputs_of(batch)
-            covariances = covariance(parameters, inputs, basis)
-            features = blas.dtrmm(1.0, whitener, covariances.T, lower=True, overwrite_b=True).T
-            missed = covariance.variances(parameters, inputs) - (features**2).sum(axis=1)
-            yield batch, features, np.maximum(missed, 0)
+        for batch, inputs in batches_of(rows):
+            features = _times(whitener, covariance(parameters, inputs, basis))
+            priors = covariance.variances(parameters, inputs)
+            missed[batch] = np.maximum(priors - _squared_norms(features), 0)
+            yield batch, features, missed[batch]
 
     duals, roots = np.empty((size, problem.targets.shape[1])), []
     held_out = np.empty((2, *problem.targets.shape))
@@ -137,11 +142,13 @@ def solve_through_basis(
         for rows in members:
             own_gram, own_moment = sums.pop(0)
             factor = cholesky(np.subtract(gram, own_gram, out=own_gram), 1.0)
-            weights = cho_solve((factor, True), moment - own_moment, check_finite=False)
-            for batch, features, missed in features_of(rows):
-                held_out[0, batch, outputs] = features @ weights
-                unsure = solve_triangular(factor, features.T, lower=True, check_finite=False)
-                held_out[1, batch, outputs] = (missed + (unsure**2).sum(axis=0))[:, None]
+            weights = whitener.T @ cho_solve((factor, True), moment - own_moment)
+            root = solve_triangular(factor, whitener, lower=True, check_finite=False)
+            for batch, inputs in batches_of(rows):
+                covariances = covariance(parameters, inputs, basis)
+                held_out[0, batch, outputs] = covariances @ weights
+                unsure = _squared_norms(_times(root, covariances))
+                held_out[1, batch, outputs] = (missed[batch] + unsure)[:, None]
         factor = cholesky(gram, 1.0)
         duals[:, outputs] = whitener.T @ cho_solve((factor, True), moment, check_finite=False)
         if with_variances:
@@ -185,6 +192,15 @@ def _normal_equations(
     gram = without_groups(open_sums)
     # `cholesky` reads only the upper triangle.
     return gram[:size, :size].T, gram[size:-1, :size].T.copy()
+
+
+def _times(lower: Matrix, rows: Matrix) -> Matrix:
+    """A lower triangle times each of the `rows`, in their place."""
+    return blas.dtrmm(1.0, lower, rows.T, lower=True, overwrite_b=True).T
+
+
+def _squared_norms(rows: Matrix) -> Vector:
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _inverse(factor: Matrix) -> Matrix:

@@ -19,20 +19,25 @@ def minimum(loss: Callable[[Vector], float], start: Vector, **options: Any) -> V
     return minimize(loss, start, jac="3-point", **options).x
 
 
+def james_stein(square: Any, variance: Any) -> Any:
+    """The share to keep of an estimate with this `square`: 0 for chance, 1 for a clear signal."""
+    # The log likelihood that it gains is half its squared t statistic.
+    return np.maximum(1 - 2 * SETTINGS.evidence * variance / square, 0)
+
+
 @dataclass(frozen=True)
 class Stack:
     """A weighted mean of the members' predictions, shrunk towards a constant `level`.
 
-    No member counts as further than `reach` from the one at `anchor`: held-out errors say nothing
-    of larger disagreements, which arise beyond the data.
+    No member counts as further than `reach` from their median: held-out errors say nothing of
+    larger disagreements, which arise beyond the data.
     """
 
     weights: Vector = field(default_factory=lambda: np.eye(len(MEMBERS))[0])
-    anchor: int = 0
     reach: float = np.inf
     level: float = 0.0
     slope: float = 1.0  # The share of the distance from `level` that a new site keeps.
-    tested: Any = 0.0  # Each member's largest held-out distance from the anchor.
+    tested: Any = 0.0  # Each member's largest held-out distance from the median.
 
     @classmethod
     def of(cls, held: HeldOut, y: Vector, variances: Vector, unit: Any) -> Self:
@@ -63,23 +68,26 @@ class Stack:
         fitted = np.isin(MEMBERS, list(held.fits))
         (loss, weights), (wider_loss, wider) = fit(fitted & [True, True, False]), fit(fitted)
         weights = wider if wider_loss + SETTINGS.evidence < loss else weights
-        anchor = 2 if weights[2] > weights[0] else 0  # Steps cannot continue a trend.
-        reach = SETTINGS.disagreement * np.sqrt(np.mean((members[:, anchor] - y) ** 2))
-        stack = cls(weights, anchor, float(reach), level)
+        reach = SETTINGS.disagreement * np.sqrt(np.mean((np.median(members, axis=1) - y) ** 2))
+        stack = cls(weights, float(reach), level)
         slope = _shrinkage(whiten(stack(members) - level), whiten(y - level))
         weights = weights * bool(slope or len(held.training.encoding.sites))
         return replace(stack, weights=weights, slope=slope)
 
     def __call__(self, members: Matrix, is_known: Vector | bool = False) -> Vector:
         """The joint prediction. A known site has its own observations, and is not shrunk."""
-        anchor = members[:, [self.anchor]]
-        mixed = members.clip(anchor - self.reach, anchor + self.reach) @ self.weights
+        median = self.median(members)
+        mixed = members.clip(median - self.reach, median + self.reach) @ self.weights
         return np.where(is_known, mixed, self.level + self.slope * (mixed - self.level))
 
     def excess(self, members: Matrix) -> Vector:
         """By how much a member in use strays further than it did at any held-out site."""
-        distances = np.abs(members - members[:, [self.anchor]])
+        distances = np.abs(members - self.median(members))
         return ((distances - self.tested) * (self.weights > 0)).max(axis=1, initial=0)
+
+    def median(self, members: Matrix) -> Matrix:
+        """As a column. The smooth member votes for any that is not in use."""
+        return np.median(np.where(self.weights > 0, members, members[:, :1]), 1, keepdims=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,13 +120,12 @@ def _misfit(errors: Vector) -> float:
 
 
 def _shrinkage(predicted: Vector, y: Vector) -> float:
-    """The slope for `predicted`, by James and Stein's rule: 0 for chance, 1 for a clear signal."""
+    """The slope for `predicted`, from its correlation with `y`."""
     fit, size = max(predicted @ y, 0), np.sqrt((predicted @ predicted) * (y @ y))
     if not fit:
         return 0.0
     squared = min(fit / size, 1) ** 2
-    # The log likelihood that the predictions gain is half their squared t statistic.
-    return float(max(0, 1 - 2 * SETTINGS.evidence * (1 - squared) / (len(y) * squared)))
+    return float(james_stein(len(y) * squared, 1 - squared))
 
 
 def _whitener(
