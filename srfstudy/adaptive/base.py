@@ -24,7 +24,7 @@ from srfstudy.adaptive.process import Fit, Training, basis_size
 from srfstudy.adaptive.recipes import INGREDIENTS
 from srfstudy.adaptive.sites import Observations, checked_weights, gather, group_codes
 
-BATCH_CELLS = 2**20
+BATCH_CELLS = 2**21
 # The members' likelihoods, and what makes an uncalibrated target of their fits.
 Task = tuple[tuple[Likelihood, Likelihood], Callable[[dict[str, Fit]], Any]]
 

@@ -27,7 +27,6 @@ def fit_members(
 ) -> dict[str, Fit]:
     """The smooth process, with the first likelihood; then the others, with the second."""
     (first, second), is_classes = likelihoods, isinstance(likelihoods[0], Classes)
-    without |= {"tilt"} if is_classes else set()  # It would fade the regions of one class.
     smooth = fit_process(smooth_recipe(without), first, training, with_variances=not is_classes)
     fits, kept = {SMOOTH: smooth}, replace(training, support=smooth.process.covariance.support)
     if MONDRIAN not in without and kept.support.any():
@@ -116,13 +115,12 @@ class Rows:
         if not (beyond := reach > 1).any():
             return errors
         scores, reach = scores[beyond], reach[beyond]
-
-        def at(station: Vector) -> Vector:
-            moved = np.where(moving, scores * (station / reach)[:, None], scores)
-            return means({name: each.means(moved) for name, each in self.processes.items()})
-
-        bend, slope, edge = np.polyfit(STATIONS - 1, [at(each) for each in STATIONS], 2)
+        moved = [np.where(moving, scores * (at / reach)[:, None], scores) for at in STATIONS]
+        points = np.vstack([*moved, scores])
+        found = means({name: each.means(points) for name, each in self.processes.items()})
+        *on_the_way, fit = found.reshape(-1, len(scores))
+        bend, slope, edge = np.polyfit(STATIONS - 1, on_the_way, 2)
         # Past one more range of the data, it goes on as a line.
         curving = bend * (reach - 1) * np.minimum(reach - 1, 2)
-        errors[beyond] = np.abs([curving, edge + slope * (reach - 1) + curving - at(reach)]).max(0)
+        errors[beyond] = np.abs([curving, edge + slope * (reach - 1) + curving - fit]).max(axis=0)
         return errors

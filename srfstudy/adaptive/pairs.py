@@ -26,7 +26,9 @@ class Pairs:
 
     def mapped(self, function: Callable[[Matrix], Matrix]) -> "Pairs":
         """The pairs of the rows' images."""
-        return Pairs(function(self.left), function(self.right), self.precision)
+        left = function(self.left)
+        right = left if self.right is self.left else function(self.right)
+        return Pairs(left, right, self.precision)
 
     def products(self) -> Measure:
         """The inner products."""

@@ -37,7 +37,7 @@ class Posterior:
         moments = np.zeros((2, len(covariances), self.duals.shape[1]))
         moments[0] = covariances @ self.duals
         if self.roots:
-            parts = (_times(root, covariances.copy()) for root in self.roots)
+            parts = (blas.dtrmm(1.0, root, covariances.T, lower=True).T for root in self.roots)
             explained = np.column_stack([_squared_norms(each) for each in parts])
             moments[1] = np.maximum(priors[:, None] - explained, 0)
         return moments
