@@ -31,6 +31,7 @@ _DISTRIBUTIONS = {"sklearn": "scikit-learn"}  # Saves a search through every ins
 # What Python notes on a class for itself, some of it only once the class has been used.
 _BOOKKEEPING = {"_abc_impl", "__slotnames__", "__firstlineno__", "__doc__"}
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made by Python code.
+_MEMOISED = type(functools.cache(len))
 
 
 def _is_importable(value: Any) -> bool:
@@ -43,6 +44,10 @@ def _is_importable(value: Any) -> bool:
     for part in name.split("."):
         found = getattr(found, part, None)
     return found is value
+
+
+def _is_jitted(value: Any) -> bool:
+    return hasattr(value, "py_func") and hasattr(value, "recompile")
 
 
 def _reduce_memoised(function: Any) -> Any:
@@ -59,10 +64,7 @@ class Pickler(cloudpickle.Pickler):
     """cloudpickle's, which by itself cannot send a notebook's uses of functools' caches."""
 
     dispatch_table: ClassVar = ChainMap(
-        {
-            type(functools.cache(len)): _reduce_memoised,
-            functools.cached_property: _reduce_cached_property,
-        },
+        {_MEMOISED: _reduce_memoised, functools.cached_property: _reduce_cached_property},
         cloudpickle.Pickler.dispatch_table,
     )
 
@@ -72,10 +74,12 @@ class Fingerprint:
 
     A pickle's bytes would not do: they hold the names of cells, random identifiers of classes,
     and sets in any order. Values that hold the same large `tables` can share that dictionary.
+    `memoised` lists the notebook's functions that keep values or machine code, callees first.
     """
 
     def __init__(self, value: Any, tables: dict[int, Any] | None = None) -> None:
         self.modules: set[str] = set()
+        self.memoised: list[Any] = []
         self._tables = {} if tables is None else tables
         # Holding each value keeps its id from being used again.
         self._seen: dict[int, tuple[int, Any]] = {}
@@ -103,7 +107,10 @@ class Fingerprint:
         if id(value) in self._seen:
             return ["again", self._seen[id(value)][0]]
         self._seen[id(value)] = len(self._seen), value
-        return [type(value).__name__, *map(self._describe, self._parts(value))]
+        description = [type(value).__name__, *map(self._describe, self._parts(value))]
+        if isinstance(value, _MEMOISED) or _is_jitted(value):
+            self.memoised.append(value)
+        return description
 
     def _parts(self, value: Any) -> Iterable[Any]:
         if type(value) is list:
@@ -121,7 +128,7 @@ class Fingerprint:
             return []  # scipy's distributions hold the global generator, which nothing seeds.
         if isinstance(value, CodeType):
             value = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
-        elif hasattr(value, "py_func"):  # numba's pickle has a random identifier.
+        elif _is_jitted(value):  # numba's pickle has a random identifier.
             return [value.py_func, value.targetoptions]
         reducer = Pickler.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -160,12 +167,7 @@ def code_of(modules: Iterable[str]) -> dict[str, str]:
     """The version of each package that `modules` need, directly or through their imports.
 
     Code that can be edited has a digest of its source for a version: each of our subpackages,
-    and the user's own modules.
-
-    Raises
-    ------
-    RuntimeError
-        If a source file was edited after this process loaded srfstudy.
+    and the user's own modules. One that was edited since srfstudy was loaded is a `RuntimeError`.
     """
     versions = {"Python": f"{sys.version_info.major}.{sys.version_info.minor}"}
     waiting = set(modules)

@@ -6,7 +6,7 @@ import pickle
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -24,6 +24,7 @@ from srfstudy.study.fingerprint import Fingerprint, Pickler, code_of
 
 Row = dict[str, Any]
 Method = TypeVar("Method")
+_compiled_as: dict[Any, str] = {}  # The digest of each numba function when it was first sent.
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,14 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     This process stores each result as it arrives, so a killed run resumes and workers need no
     shared disk.
     """
-    files, modules = _cache_files(tasks)
+    contents = dict(_fingerprints(tasks))
+    folder = cache(_cache_folder)
+    files = {i: folder(*sorted(c.modules)) / f"{c.digest}.json" for i, c in contents.items()}
     stored = {} if settings.fresh else {index: _load(file) for index, file in files.items()}
     outcomes = {index: outcome for index, outcome in stored.items() if outcome}
     if pending := {index: task for index, task in enumerate(tasks) if index not in outcomes}:
         with tqdm(total=len(tasks), initial=len(outcomes), desc=title, file=sys.stderr) as bar:
-            for index, text in _compute(pending, modules, settings):
+            for index, text in _compute(pending, contents.values(), settings):
                 if index in files:
                     _store(files[index], text)
                 outcomes[index] = Outcome(**json.loads(text), cached=False)
@@ -94,30 +97,46 @@ def run_tasks(tasks: Sequence[Task], settings: Settings, *, title: str = "") -> 
     return [outcomes[index] for index in range(len(tasks))]
 
 
-def _cache_files(tasks: Sequence[Task]) -> tuple[dict[int, Path], set[str]]:
-    """Each task's file by its position, and all the modules that the tasks refer to."""
-    files, modules, folder = {}, set(), cache_folder() / "replications"
+def _fingerprints(tasks: Sequence[Task]) -> Iterator[tuple[int, Fingerprint]]:
     tables: dict[int, Any] = {}
-    code = cache(lambda names: Fingerprint(code_of(names)).digest)
     for index, task in enumerate(tasks):
         try:
-            content = Fingerprint((task.function, task.arguments), tables)
+            yield index, Fingerprint((task.function, task.arguments), tables)
         except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             warnings.warn(f"A task cannot be cached: {error}.", stacklevel=4)
-            continue
-        modules |= content.modules
-        files[index] = folder / code(frozenset(content.modules))[:16] / f"{content.digest}.json"
-    return files, modules
+
+
+def _cache_folder(*modules: str) -> Path:
+    return cache_folder() / "replications" / Fingerprint(code_of(modules)).digest[:16]
 
 
 def _compute(
-    tasks: dict[int, Task], modules: set[str], settings: Settings
+    tasks: dict[int, Task], contents: Collection[Fingerprint], settings: Settings
 ) -> Iterator[tuple[int, str]]:
-    if not settings.scheduler and effective_n_jobs(settings.jobs) == 1:
+    here = not settings.scheduler and effective_n_jobs(settings.jobs) == 1
+    for function in dict.fromkeys(each for content in contents for each in content.memoised):
+        _refresh(function, here)
+    if here:
         return ((index, _call(task)) for index, task in tasks.items())
+    modules = {module for content in contents for module in content.modules}
     versions = code_of(modules)
     calls = ((index, _pack(task), modules, versions) for index, task in tasks.items())
     return map_unordered(_work, calls, settings.jobs, settings.scheduler)
+
+
+def _refresh(function: Any, here: bool) -> None:
+    """Make a memoised function forget the globals that it read, which may have been edited."""
+    if hasattr(function, "cache_clear"):
+        function.cache_clear()
+    elif here:
+        function.recompile()
+    else:  # A worker keeps the copy of a numba function that it got first.
+        digest = Fingerprint(function).digest
+        if _compiled_as.setdefault(function, digest) != digest:
+            raise RunError(
+                f"numba compiled {function.__name__} before a global that it reads was "
+                "edited. Run the cell that defines it again."
+            )
 
 
 def _pack(task: Task) -> bytes:

@@ -88,6 +88,52 @@ def test_changed_data_and_closures_are_not_served():
         ]
 
 
+MEMOISED = """
+import functools, numba
+
+@{}
+def inner(x):
+    return SCALE * x
+
+@{}
+def outer(x):
+    return inner(x)
+
+def work():
+    return dict(value=outer(1.0))
+"""
+
+
+def notebook_with(decorator):
+    names = {"__name__": "__main__", "SCALE": 2.0}
+    exec(MEMOISED.format(decorator, decorator), names)
+    return names
+
+
+@pytest.mark.parametrize("decorator", ["functools.cache", "numba.njit"])
+def test_a_memoised_function_follows_an_edited_global(decorator):
+    names = notebook_with(decorator)
+    assert names["work"]() == {"value": 2.0}
+    for scale in (3.0, 4.0):
+        names["SCALE"] = scale
+        (outcome,) = run_tasks([Task(names["work"], {})], Settings(jobs=1))
+        assert outcome.rows == [{"value": scale}]
+
+
+def test_a_workers_old_machine_code_stores_nothing(monkeypatch):
+    def value():
+        return run_tasks([Task(names["work"], {})], Settings(jobs=2))[0].rows[0]["value"]
+
+    monkeypatch.setattr(tasks, "map_unordered", lambda f, calls, *_: (f(*call) for call in calls))
+    names = notebook_with("numba.njit")
+    assert value() == 2
+    names["SCALE"] = 3.0
+    with pytest.raises(RunError, match=r"numba compiled inner .* Run the cell"):
+        value()
+    exec(MEMOISED.format("numba.njit", "numba.njit"), names)
+    assert value() == 3
+
+
 def test_a_worker_with_other_code_or_packages_is_refused():
     modules = {"srfstudy.study.replication"}
     for package in ("srfstudy.study", "sklearn"):
