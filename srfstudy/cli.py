@@ -10,13 +10,7 @@ import click
 from srfstudy import __version__
 from srfstudy.analyze.command import analyze, jobs_option, predict
 from srfstudy.paths import COMMITTED_RESULTS
-from srfstudy.runner.catalog import (
-    DEFAULT_TIMEOUT,
-    PROFILES,
-    find_notebooks,
-    plan_run,
-    profile_parameters,
-)
+from srfstudy.runner import catalog
 from srfstudy.runner.errors import NotebookFailed, RequestError
 from srfstudy.settings import Sample, Settings
 
@@ -31,11 +25,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except RequestError as error:
             raise click.UsageError(str(error)) from error
-        except NotebookFailed as error:
-            raise click.ClickException(str(error)) from error
         except BrokenPipeError:
             raise  # click ends quietly.
-        except OSError as error:  # Such as a full disk, or a scheduler that does not answer.
+        except (NotebookFailed, OSError) as error:  # Such as a full disk, or a silent scheduler.
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command resumes from the cache.", err=True)
@@ -58,7 +50,7 @@ main.add_command(predict)
 @click.argument("notebooks", nargs=-1, metavar="[NOTEBOOK]...")
 @click.option(
     "--profile",
-    type=click.Choice(PROFILES),
+    type=click.Choice(catalog.PROFILES),
     default="quick",
     show_default=True,
     help="A preview in minutes, or the paper's sizes.",
@@ -95,7 +87,7 @@ main.add_command(predict)
 @click.option(
     "--timeout",
     type=click.IntRange(min=1),
-    default=DEFAULT_TIMEOUT,
+    default=catalog.DEFAULT_TIMEOUT,
     show_default=True,
     metavar="SECONDS",
     help="Fail a notebook if one cell takes longer.",
@@ -110,7 +102,7 @@ def reproduce_command(
     """Execute notebooks (by default all) and render them as HTML reports."""
     settings = Settings(**options)
     _check_jobs(settings.jobs)
-    plan = plan_run(notebooks, settings.profile, dict(given))
+    plan = catalog.plan_run(notebooks, settings.profile, dict(given))
     if settings.scheduler:
         from srfstudy.study.backends import connect
 
@@ -120,9 +112,7 @@ def reproduce_command(
     from srfstudy.runner.reproduce import reproduce
 
     out = (out or Path("reports", settings.profile)).absolute()
-    failures = reproduce(
-        plan, out, settings=settings, timeout=timeout, tell=lambda line: click.echo(line, err=True)
-    )
+    failures = reproduce(plan, out, settings, timeout)
     click.echo(out / "index.html")
     if failures:
         lines = "".join(f"\n  {failure}" for failure in failures)
@@ -214,12 +204,10 @@ def verify_command(folder: Path, jobs: int, **sample: Any) -> None:
 @main.command("list")
 def list_command() -> None:
     """Show the notebooks, what each reproduces, and their parameters."""
-    for notebook in find_notebooks():
+    for notebook in catalog.find_notebooks():
         click.echo(f"{click.style(notebook.name, bold=True)}: {notebook.title}")
-        click.echo(
-            textwrap.fill(notebook.question, 100, initial_indent="  ", subsequent_indent="  ")
-        )
-        paper = profile_parameters(notebook, "paper")
+        click.echo(textwrap.indent(textwrap.fill(notebook.question, 98), "  "))
+        paper = catalog.profile_parameters(notebook, "paper")
         for name, default in notebook.defaults.items():
             line = f"    {name} = {default!r}"
             if paper.get(name, default) != default:
@@ -233,7 +221,7 @@ def list_command() -> None:
 @main.command("data")
 def data_command() -> None:
     """Fetch the five real data sets; say where each came from, or why it is missing."""
-    from srfstudy.datasets.real import DATASETS, DatasetUnavailable, load_dataset
+    from srfstudy.datasets import DATASETS, DatasetUnavailable, load_dataset
 
     missing = []
     for name in DATASETS:

@@ -7,7 +7,7 @@ machine path or address ends up in an executed notebook.
 import math
 import os
 import re
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import click
@@ -16,56 +16,32 @@ RECORD = ".replications.jsonl.gz"  # After a run's name: the file with the rows 
 MEASURED = re.compile("seconds|gigabytes", re.IGNORECASE)  # Columns that no seed fixes.
 
 
-def from_variable(name: str, kind: type) -> Any:
-    """An environment variable, read as the command line reads an option of that type."""
+def from_variable(name: str, default: Any) -> Any:
+    """An environment variable, read as the command line reads an option with that `default`."""
     try:
-        return click.types.convert_type(kind).convert(os.environ.get(name, ""), None, None)
+        return click.types.convert_type(type(default))(os.environ.get(name) or default)
     except click.BadParameter as error:
         raise ValueError(f"{name}: {error.message}") from None
 
 
 @dataclass(frozen=True)
 class Settings:
-    """How a notebook is run. Each field is the variable ``SRFSTUDY_<FIELD>``.
+    """How a notebook is run. Each field is the variable ``SRFSTUDY_<FIELD>``."""
 
-    Attributes
-    ----------
-    profile : str
-        ``"quick"`` marks the report as a preview.
-    results : str
-        The folder that the notebook writes to.
-    earlier_results : str
-        The folder with the results of the notebooks that have finished; `results` if empty.
-    jobs : int
-        Local worker processes; -1 for one a core.
-    scheduler : str
-        The address of a Dask scheduler, or empty for local cores.
-    strict : bool
-        Fail where a method or data set would be reported as not run.
-    fresh : bool
-        Ignore cached replications.
-    sample : str
-        For ``srfstudy verify``, a `Sample` in JSON: replay the run in `earlier_results`.
-    """
-
-    profile: str = "quick"
-    results: str = "results"
-    earlier_results: str = ""
-    jobs: int = -1
-    scheduler: str = ""
-    strict: bool = False
-    fresh: bool = False
-    sample: str = ""
+    profile: str = "quick"  # "quick" marks the report as a preview.
+    results: str = "results"  # The folder that the notebook writes to.
+    earlier_results: str = ""  # That of the notebooks that have finished; `results` if empty.
+    jobs: int = -1  # Local worker processes; -1 for one a core.
+    scheduler: str = ""  # The address of a Dask scheduler, or empty for local cores.
+    strict: bool = False  # Fail where a method or data set would be reported as not run.
+    fresh: bool = False  # Ignore cached replications.
+    sample: str = ""  # For `srfstudy verify`, a `Sample` in JSON: replay `earlier_results`.
 
     @classmethod
     def from_environment(cls) -> "Settings":
         """Read the settings; a variable that is empty or not set keeps its default."""
-        values: dict[str, Any] = {}
-        for field in fields(cls):
-            name, kind = f"SRFSTUDY_{field.name.upper()}", type(field.default)
-            if os.environ.get(name):
-                values[field.name] = from_variable(name, kind)
-        return cls(**values)
+        defaults = asdict(cls()).items()
+        return cls(*(from_variable(f"SRFSTUDY_{name.upper()}", value) for name, value in defaults))
 
     def to_environment(self) -> dict[str, str]:
         """The variables from which `from_environment` rebuilds these settings."""

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 import srfstudy
+from srfstudy import datasets
 from srfstudy.cli import main
-from srfstudy.datasets import real
 from srfstudy.runner.catalog import find_notebooks, profile_parameters
 
 
@@ -35,21 +35,21 @@ def test_list_shows_each_notebook_with_both_sizes_of_its_parameters():
             assert f"{name} = {default!r}{ending}" in block
 
 
-@pytest.mark.parametrize("missing", [[], [real.DATASETS[0]]])
+@pytest.mark.parametrize("missing", [[], [datasets.DATASETS[0]]])
 def test_data_gives_each_source_or_why_it_is_missing(monkeypatch, missing):
     def load(name):
         if name in missing:
-            raise real.DatasetUnavailable("The hub is down. Set SRFSTUDY_DATA.")
+            raise datasets.DatasetUnavailable("The hub is down. Set SRFSTUDY_DATA.")
         return SimpleNamespace(X=np.zeros((1200, 3)), source=f"the home of {name}")
 
-    monkeypatch.setattr(real, "load_dataset", load)
+    monkeypatch.setattr(datasets, "load_dataset", load)
     result = run("data")
     assert result.exit_code == len(missing)
     assert result.stdout.splitlines() == [
         f"{name}: missing. The hub is down. Set SRFSTUDY_DATA."
         if name in missing
         else f"{name}: 1,200 rows, 3 inputs. Source: the home of {name}"
-        for name in real.DATASETS
+        for name in datasets.DATASETS
     ]
 
 

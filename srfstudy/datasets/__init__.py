@@ -2,8 +2,9 @@
 
 from srfstudy.datasets.arena import arena_errors, arena_index
 from srfstudy.datasets.functions import FUNCTIONS, BoxFunction
-from srfstudy.datasets.real import DATASETS, Dataset, DatasetUnavailable, load_dataset
+from srfstudy.datasets.real import DATASETS, Dataset, load_dataset
 from srfstudy.datasets.simulations import correlation_matrix, simulate
+from srfstudy.datasets.sources import DatasetUnavailable
 
 __all__ = [
     "DATASETS",

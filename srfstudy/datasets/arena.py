@@ -16,22 +16,13 @@ FACTS = PUBLISHED / "arena"
 
 @dataclass(frozen=True, eq=False)
 class ArenaTable:
-    """One table, with its columns of labels marked as categorical.
-
-    Attributes
-    ----------
-    metric : {"rmse", "1-auc", "log_loss"}
-    y : ndarray
-        A quantity, or codes of classes from 0.
-    is_test : ndarray of bool
-        The rows that TabArena's first split tests.
-    """
+    """One table, with its columns of labels marked as categorical."""
 
     name: str
-    metric: str
+    metric: str  # "rmse", "1-auc" or "log_loss".
     X: pd.DataFrame
-    y: Vector
-    is_test: Vector
+    y: Vector  # A quantity, or codes of classes from 0.
+    is_test: Vector  # A mask of the rows that TabArena's first split tests.
 
 
 def arena_index() -> pd.DataFrame:
@@ -47,10 +38,7 @@ def arena_errors() -> pd.DataFrame:
 def load_arena(name: str) -> ArenaTable:
     """A table from the folder ``SRFSTUDY_ARENA``, or else from the cache or OpenML.
 
-    Raises
-    ------
-    DatasetUnavailable
-        If there is no copy, or one with the wrong checksum; with the reason and the remedy.
+    Without a true copy, `DatasetUnavailable` gives the reason and the remedy.
     """
     index = arena_index()
     if name not in index.index:

@@ -30,12 +30,7 @@ class Table:
 def read_tables(folder: str | Path, *, classes: bool = False) -> list[Table]:
     """Every ``*.csv`` in `folder`, by name: a header row, numeric inputs, and the target last.
 
-    With `classes` the target holds labels, which may be text.
-
-    Raises
-    ------
-    ValueError
-        If there is no such file, or one breaks these rules; naming the file and the column.
+    With `classes` the target holds labels, which may be text. A `ValueError` names any fault.
     """
     files = sorted(Path(folder).expanduser().glob("*.csv"))
     if not files:

@@ -17,34 +17,16 @@ Source = tuple[str, Callable[[], pd.DataFrame]]  # A package's or a hub's name, 
 
 @dataclass(frozen=True)
 class Publication:
-    """One data set as its publisher offers it, before any selection.
+    """One data set as its publisher offers it, before any selection."""
 
-    Attributes
-    ----------
-    columns : list of str
-        The numeric columns, the target last.
-    n_rows : int
-        The rows with no missing value in a whole copy.
-    page : str
-        Where to get the file by hand.
-    files : dict
-        A reader for each name under which the file is published.
-    wheel, hub : tuple of (str, callable), optional
-        The name and the reader of an installed package's copy, and of a hub's.
-    title : str, optional
-        A text column that names each row.
-    checksum : str, optional
-        What every copy must give. An error shows that of a copy which does not.
-    """
-
-    columns: list[str]
-    n_rows: int
-    page: str
-    files: dict[str, Callable[[Path], pd.DataFrame]]
-    wheel: Source | None = None
+    columns: list[str]  # The numeric ones, the target last.
+    n_rows: int  # The rows with no missing value in a whole copy.
+    page: str  # Where to get the file by hand.
+    files: dict[str, Callable[[Path], pd.DataFrame]]  # A reader for each name of the file.
+    wheel: Source | None = None  # An installed package's copy.
     hub: Source | None = None
-    title: str | None = None
-    checksum: str = ""
+    title: str | None = None  # A text column that names each row.
+    checksum: str = ""  # What every copy must give. An error shows that of a copy which does not.
 
 
 _ABALONE = [

@@ -8,9 +8,7 @@ import pandas as pd
 from srfstudy._numerics.arrays import Vector
 from srfstudy._numerics.rows import units_of
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.datasets.sources import DatasetUnavailable, checksum, find_table
-
-__all__ = ["DATASETS", "Dataset", "DatasetUnavailable", "load_dataset"]
+from srfstudy.datasets.sources import checksum, find_table
 
 DATASETS = ("abalone", "boston", "wine", "mpg", "song")  # The paper's; the catalogue may grow.
 

@@ -3,10 +3,9 @@
 import contextlib
 import hashlib
 import io
+import multiprocessing.pool
 import os
-import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
@@ -80,7 +79,7 @@ def find_copy(
             return checked(wheel[1]()), f"the {wheel[0]} package"
         except (ImportError, ValueError) as error:
             reasons.append(f"{wheel[0]} gave none ({error})")
-    if hub and os.environ.get("SRFSTUDY_OFFLINE") and from_variable("SRFSTUDY_OFFLINE", bool):
+    if hub and from_variable("SRFSTUDY_OFFLINE", False):
         reasons.append(f"SRFSTUDY_OFFLINE is set, so {hub[0]} was not asked")
     elif hub:
         try:
@@ -131,21 +130,15 @@ def _checked(publication: Publication, raw: pd.DataFrame) -> pd.DataFrame:
 def _download(fetch: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     """Call `fetch`, and raise ValueError if it fails or outlasts `WAIT_SECONDS`.
 
-    No client takes a time-out, so the call runs in a daemon thread that can be abandoned.
+    No client takes a time-out. This pool's thread, unlike an executor's, can be abandoned.
     """
-    outcome: Future[pd.DataFrame] = Future()
-
-    def work() -> None:
+    with multiprocessing.pool.ThreadPool(1) as pool:
         try:
-            outcome.set_result(fetch())
+            return pool.apply_async(fetch).get(WAIT_SECONDS)
+        except multiprocessing.TimeoutError:
+            raise ValueError(f"no answer within {WAIT_SECONDS:g} seconds") from None
         except Exception as error:
-            outcome.set_exception(ValueError(_first_cause(error)))
-
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        return outcome.result(timeout=WAIT_SECONDS)
-    except TimeoutError:
-        raise ValueError(f"no answer within {WAIT_SECONDS:g} seconds") from None
+            raise ValueError(_first_cause(error)) from None
 
 
 def _first_cause(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Execute notebooks with papermill, in kernels that take their workers with them when they end."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
@@ -25,6 +27,7 @@ from nbformat import NotebookNode
 from srfstudy.runner import watchdog
 from srfstudy.runner.catalog import DEFAULT_TIMEOUT, Notebook
 from srfstudy.runner.errors import NotebookFailed
+from srfstudy.settings import Settings
 
 _START_SECONDS = 300
 _COMMAND = [
@@ -69,9 +72,7 @@ def side_by_side(
 def execute(
     notebook: Notebook,
     parameters: Mapping[str, Any],
-    *,
-    variables: Mapping[str, str],
-    scratch: Path,
+    settings: Settings,
     timeout: int = DEFAULT_TIMEOUT,
 ) -> NotebookNode:
     """Run every cell and return the notebook with its outputs, or raise `NotebookFailed`.
@@ -95,9 +96,11 @@ def execute(
         details = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error["traceback"]))  # No colours.
         raise NotebookFailed(notebook.name, place, reason, "" if details == reason else details)
 
-    log = scratch / "kernel.log"
-    try:
-        with running_kernel(variables, log) as kernel:
+    with (
+        TemporaryDirectory(prefix="srfstudy-") as scratch,
+        running_kernel(settings, log := Path(scratch, "kernel.log")) as kernel,
+    ):
+        try:
             # Given a node, papermill has no path in which to take braces for a template.
             return papermill.execute_notebook(
                 source,
@@ -113,16 +116,25 @@ def execute(
                 on_cell_execute=enter_cell,
                 on_cell_error=refuse_error,
             )
-    except NotebookFailed:
-        raise
-    except CellTimeoutError as error:
-        reason = f"still running after {timeout} s; --timeout allows longer"
-        raise NotebookFailed(notebook.name, place, reason) from error
-    except RuntimeError as error:
-        died = isinstance(error, DeadKernelError)
-        reason = "the kernel died, perhaps for lack of memory" if died else str(error)
-        last_words = log.read_text(errors="replace")[-2000:]
-        raise NotebookFailed(notebook.name, place, reason, last_words) from error
+        except NotebookFailed:
+            raise
+        except CellTimeoutError as error:
+            reason = f"still running after {timeout} s; --timeout allows longer"
+            raise NotebookFailed(notebook.name, place, reason) from error
+        except RuntimeError as error:
+            died = isinstance(error, DeadKernelError)
+            reason = "the kernel died, perhaps for lack of memory" if died else str(error)
+            last_words = log.read_text(errors="replace")[-2000:]
+            raise NotebookFailed(notebook.name, place, reason, last_words) from error
+
+
+def take_facts(results: Path) -> dict[str, Any]:
+    """What a notebook recorded for the manifest. Its files for that are removed from `results`."""
+    facts = {}
+    for path in sorted(results.glob("*.provenance.json")):
+        facts.update(json.loads(path.read_bytes()))
+        path.unlink()
+    return facts
 
 
 class OwnKernel(AsyncKernelManager):
@@ -142,8 +154,8 @@ class OwnKernel(AsyncKernelManager):
 
 
 @contextmanager
-def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKernel]:
-    """Start a kernel in the current folder, with `variables` added to its environment.
+def running_kernel(settings: Settings, log: Path) -> Iterator[OwnKernel]:
+    """Start a kernel in the current folder, with the `settings` in its environment.
 
     What it writes outside any cell goes to `log`, beside which it keeps its own files.
     """
@@ -152,7 +164,9 @@ def running_kernel(variables: Mapping[str, str], log: Path) -> Iterator[OwnKerne
         # In a log, each update of a progress bar is a line.
         **({} if sys.stderr.isatty() else {"TQDM_MININTERVAL": "30"}),
         **getattr(_lane, "variables", {}),
-        **variables,
+        # A sample is drawn a few tasks at a time, too few for a bar.
+        **({"TQDM_DISABLE": "1"} if settings.sample else {}),
+        **settings.to_environment(),
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         # With ignore_cwd: a user's random.py must not be imported by the kernel or its workers.
         "PYTHONSAFEPATH": "1",

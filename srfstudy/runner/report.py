@@ -1,6 +1,5 @@
 """From a notebook to its finished files. Nothing is written to the output unless all is well."""
 
-import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ import nbformat
 from srfstudy.paths import write_files
 from srfstudy.runner.catalog import DEFAULT_TIMEOUT, Notebook, check_names, find_notebooks
 from srfstudy.runner.errors import NotebookFailed, RequestError
-from srfstudy.runner.execute import execute
+from srfstudy.runner.execute import execute, take_facts
 from srfstudy.runner.markdown import PageText
 from srfstudy.runner.provenance import describe_installation
 from srfstudy.runner.render import render_report
@@ -74,21 +73,13 @@ def make_report(
     installation = describe_installation()
     started = time.perf_counter()
     with TemporaryDirectory(prefix="srfstudy-") as folder:
-        scratch = Path(folder)
-        staging = scratch / "results"
-        staging.mkdir()
+        staging = Path(folder)
         scrub = Scrubber({staging: results_folder or ".", out: "[out]"}, values.values())
         settings = replace(
             settings, results=str(staging), earlier_results=str(out / results_folder)
         )
-        executed = execute(
-            notebook,
-            parameters,
-            variables=settings.to_environment(),
-            scratch=scratch,
-            timeout=timeout,
-        )
-        recorded = _take_provenance(staging)
+        executed = execute(notebook, parameters, settings, timeout)
+        recorded = take_facts(staging)
         files = {
             Path(results_folder, path.relative_to(staging)).as_posix(): scrub.file(path)
             for path in sorted(staging.rglob("*"))
@@ -140,11 +131,3 @@ def _check_formulas(notebook: Notebook) -> None:
                 PageText().prose(cell.source)
         except ValueError as error:
             raise NotebookFailed(notebook.name, f"in cell {number}", str(error)) from error
-
-
-def _take_provenance(staging: Path) -> dict[str, Any]:
-    recorded = {}
-    for path in sorted(staging.glob("*.provenance.json")):
-        recorded.update(json.loads(path.read_bytes()))
-        path.unlink()
-    return recorded

@@ -1,10 +1,13 @@
 """Run notebooks into one folder, with its manifest and index. One that fails stops no other."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import click
 
 from srfstudy.paths import write_files
 from srfstudy.runner.catalog import RUNS_LAST, Plan, find_notebooks
@@ -18,9 +21,7 @@ from srfstudy.settings import Settings
 FORMAT_VERSION = 1
 
 
-def reproduce(
-    plan: Plan, out: Path, *, settings: Settings, timeout: int, tell: Callable[[str], None]
-) -> list[NotebookFailed]:
+def reproduce(plan: Plan, out: Path, settings: Settings, timeout: int) -> list[NotebookFailed]:
     """Carry out a plan, keep the index and the manifest current, and return the failures."""
     _refuse_to_overwrite(out, plan)
     prepare_folder(out)
@@ -30,7 +31,7 @@ def reproduce(
     order = [name for stage in _stages(plan) for name in stage]
 
     def report(name: str, jobs: int) -> dict[str, Any] | NotebookFailed:
-        tell(f"[{order.index(name) + 1}/{len(plan)}] {name}")
+        click.echo(f"[{order.index(name) + 1}/{len(plan)}] {name}", err=True)
         page, own = out / f"{name}.html", replace(settings, jobs=jobs)
         try:
             return make_report(name, plan[name], page, settings=own, timeout=timeout, in_index=True)
@@ -41,13 +42,13 @@ def reproduce(
     for stage in _stages(plan):
         for name, result in side_by_side(report, stage, settings.jobs):
             if isinstance(result, NotebookFailed):
-                tell(f"{result.details}\n{result}".strip())
+                click.echo(f"{result.details}\n{result}".strip(), err=True)
                 scrub = Scrubber({out: "[out]"}, plan[name].values())
                 record_failures(out, {name: scrub(str(result))})
                 failures.append(result)
             else:
                 record_success(out, name, result)
-                tell(f"{name} took {duration(result['seconds'])}")
+                click.echo(f"{name} took {duration(result['seconds'])}", err=True)
     render_again(out)  # Only now is it known which reports there are to link to.
     return failures
 
@@ -76,15 +77,11 @@ def read_manifest(out: Path) -> dict[str, Any]:
     path = out / "manifest.json"
     if not path.exists():
         return {"format_version": FORMAT_VERSION, "notebooks": {}, "failures": {}}
-    try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError:
-        manifest = None
-    match manifest:
-        case {"format_version": version, "notebooks": dict(), "failures": dict()} if (
-            version == FORMAT_VERSION
-        ):
-            return manifest
+    with suppress(ValueError):
+        match manifest := json.loads(path.read_bytes()):
+            case {"format_version": version, "notebooks": dict(), "failures": dict()}:
+                if version == FORMAT_VERSION:
+                    return manifest
     raise RequestError(
         f"{path} is not a srfstudy manifest of format {FORMAT_VERSION}. "
         "Move it away, or choose another folder with --out."
@@ -119,8 +116,5 @@ def render_again(out: Path) -> None:
 
 
 def _save(out: Path, manifest: dict[str, Any]) -> None:
-    files = {
-        "manifest.json": json.dumps(manifest, indent=1) + "\n",
-        "index.html": render_index(manifest, out),
-    }
-    write_files(out, {name: text.encode() for name, text in files.items()})
+    text, index = json.dumps(manifest, indent=1) + "\n", render_index(manifest, out)
+    write_files(out, {"manifest.json": text.encode(), "index.html": index.encode()})

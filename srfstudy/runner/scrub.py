@@ -17,12 +17,8 @@ from srfstudy import paths
 class Scrubber:
     """Replaces the folders of this machine with labels such as ``[cache]``.
 
-    Parameters
-    ----------
-    folders : mapping
-        Labels for the folders of this run, beside those that every run has.
-    values : iterable
-        The notebook's parameters, of which any may be the absolute path of a user's file.
+    `folders` labels those of this run, beside those that every run has. Any of the notebook's
+    parameter `values` may be the absolute path of a user's file.
     """
 
     def __init__(self, folders: Mapping[Path, str], values: Iterable[Any] = ()) -> None:

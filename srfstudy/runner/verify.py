@@ -10,7 +10,7 @@ from typing import Any
 
 from srfstudy.runner.catalog import Notebook, find_notebooks
 from srfstudy.runner.errors import NotebookFailed
-from srfstudy.runner.execute import execute, side_by_side
+from srfstudy.runner.execute import execute, side_by_side, take_facts
 from srfstudy.runner.provenance import made_elsewhere
 from srfstudy.settings import MEASURED, RECORD, Sample, Settings
 
@@ -54,21 +54,15 @@ def _check(notebook: Notebook, entry: Entry, out: Path, sample: Sample, jobs: in
     if not has_record and entry.get("compute_seconds", 0) > WHOLE_SECONDS:
         return Findings(unchecked=["this run kept no record of its replications; run it again"])
     with TemporaryDirectory(prefix="srfstudy-") as folder:
-        saved, crash = Path(folder, "results"), ""
-        saved.mkdir()
+        saved, crash = Path(folder), ""
         replay = json.dumps(sample) if has_record else ""
-        settings = Settings(
-            entry["profile"], str(saved), str(out / "results"), jobs, fresh=True, sample=replay
-        )
-        # No progress bars: a sample is drawn a few tasks at a time.
-        variables = settings.to_environment() | {"TQDM_DISABLE": "1"}
+        earlier = str(out / "results")
+        settings = Settings(entry["profile"], folder, earlier, jobs, fresh=True, sample=replay)
         try:
-            execute(notebook, entry["parameters"], variables=variables, scratch=Path(folder))
+            execute(notebook, entry["parameters"], settings)
         except NotebookFailed as failure:
             crash = str(failure)
-        recorded: dict[str, Any] = {}
-        for file in saved.glob("*.provenance.json"):
-            recorded |= json.loads(file.read_bytes())
+        recorded = take_facts(saved)
         replayed = recorded.get("replay", {"recomputed": recorded.get("computed_tasks", 0)})
         unknown = replayed.pop("unknown", None)
         found = Findings(**replayed)

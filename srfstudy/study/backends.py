@@ -14,7 +14,7 @@ WORKER_SECONDS = 12
 
 
 class RunError(RuntimeError):
-    """A run that the machines cannot go on with. The cause lies outside the code."""
+    """A run that cannot go on, for a cause that its message explains without a traceback."""
 
     def _render_traceback_(self) -> list[str]:
         """What Jupyter shows in place of a traceback."""

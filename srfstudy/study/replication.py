@@ -13,6 +13,8 @@ from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.study.run import Run
 from srfstudy.study.tasks import Row, Task
 
+METRICS = {"mse": "MSE", "scaled_mse": "Scaled-MSE"}
+
 
 def mse(y: Vector, predicted: Vector) -> float:
     """The mean squared error."""

@@ -39,10 +39,6 @@ class Markup:
     html: str
 
 
-class NotRunError(RunError):
-    """A method or data set is missing from a strict run."""
-
-
 class Run:
     """The run of one notebook.
 
@@ -108,7 +104,7 @@ class Run:
     def not_run(self, what: str, reason: str) -> None:
         """Report something as not run, with the reason and remedy; a strict run fails instead."""
         if self.settings.strict:
-            raise NotRunError(f"{what} was not run, and this run is strict. {reason}")
+            raise RunError(f"{what} was not run, and this run is strict. {reason}")
         if what not in self.provenance.get("not_run", {}):
             self.record(not_run={what: reason})
             self.note(Markup(f"<b>{escape(what)}: not run.</b> {escape(reason)}"))

@@ -31,8 +31,8 @@ def test_a_released_analysis_is_known_as_ours_and_may_be_replaced(tmp_path):
 
 
 def test_released_tables_are_read_and_compared_with_what_the_notebooks_save(monkeypatch):
-    def execute(notebook, parameters, *, variables, scratch):
-        shutil.copytree(RELEASED / "results", variables["SRFSTUDY_RESULTS"], dirs_exist_ok=True)
+    def execute(notebook, parameters, settings):
+        shutil.copytree(RELEASED / "results", settings.results, dirs_exist_ok=True)
 
     monkeypatch.setattr("srfstudy.runner.verify.execute", execute)
     result = CliRunner().invoke(main, ["verify", str(RELEASED)])

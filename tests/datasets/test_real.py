@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from srfstudy.datasets import sources
+from srfstudy.datasets import DatasetUnavailable, load_dataset, sources
 from srfstudy.datasets.catalogue import CATALOGUE
-from srfstudy.datasets.real import DatasetUnavailable, load_dataset
 
 
 def made_up(name):

@@ -1,5 +1,6 @@
 import json
 import os
+from unittest import mock
 
 import nbformat
 import pytest
@@ -8,6 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from srfstudy import paths
 from srfstudy.cli import main
+from srfstudy.runner import NotebookFailed
 
 # Gives each test notebook `save(name, text)`, which writes a result file.
 PREAMBLE = """
@@ -58,6 +60,23 @@ def study(tmp_path, monkeypatch):
     monkeypatch.setenv("SRFSTUDY_OFFLINE", "1")
     monkeypatch.setenv("SRFSTUDY_CACHE", str(tmp_path / "cache"))
     return Study(notebooks, work / "reports" / "quick")
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Run notebooks without a kernel, which takes seconds to start."""
+
+    def execute(notebook, parameters, settings, timeout=None):
+        source, names = nbformat.read(notebook.path, as_version=4), notebook.defaults | parameters
+        with mock.patch.dict(os.environ, settings.to_environment() | {"SRFSTUDY_JOBS": "1"}):
+            try:
+                exec("\n".join(cell.source for cell in source.cells[2:]), names)
+            except Exception as error:
+                raise NotebookFailed(notebook.name, "in a cell", repr(error)) from error
+        return source
+
+    monkeypatch.setattr("srfstudy.runner.report.execute", execute)
+    monkeypatch.setattr("srfstudy.runner.verify.execute", execute)
 
 
 @pytest.fixture

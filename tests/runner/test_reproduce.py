@@ -116,7 +116,7 @@ def test_each_kind_of_failure_is_named_and_stops_only_its_notebook(study):
     assert str(study.out.parents[2]) not in study.read("manifest.json") + study.read("index.html")
 
 
-def test_runs_add_up_and_earlier_good_output_survives_a_failure(study):
+def test_runs_add_up_and_earlier_good_output_survives_a_failure(study, in_this_process):
     study.add(
         "01_claims",
         "seen = pathlib.Path(os.environ['SRFSTUDY_EARLIER_RESULTS'], 'a.csv').read_text()\n"
@@ -204,12 +204,13 @@ def test_previews_share_the_cores_and_the_others_get_them_all(study):
     assert [study.read(f"results/{name}.txt") for name in ("a", "b", "large")] == ["1", "1", "2"]
 
 
-def test_render_makes_the_pages_again_without_a_kernel(study, request):
+def test_render_makes_the_pages_again_without_a_kernel(study, in_this_process, monkeypatch):
     study.add("01_a")
     study.reproduce()
     page = study.read("a.html")
     (study.out / "a.html").unlink()
-    request.getfixturevalue("no_kernel")
+    monkeypatch.delattr("srfstudy.runner.report.execute")
+    monkeypatch.delattr("srfstudy.runner.execute.running_kernel")
     assert CliRunner().invoke(main, ["render", str(study.out)]).exit_code == 0
     assert study.read("a.html") == page
     assert CliRunner().invoke(main, ["render", "."]).exit_code == 2

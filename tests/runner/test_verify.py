@@ -1,16 +1,14 @@
 """`srfstudy verify` passes what a notebook computed, and names what was altered."""
 
 import json
-import os
-from unittest import mock
 
-import nbformat
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from srfstudy.cli import main
-from srfstudy.runner import NotebookFailed, provenance, verify
+from srfstudy.runner import provenance
+from srfstudy.runner.execute import execute
 from srfstudy.settings import RECORD
 
 # The second experiment is planned from the first one's results, and the last table summarises.
@@ -39,37 +37,20 @@ def command(study, *options):
     return CliRunner().invoke(main, ["verify", str(study.out), *options], catch_exceptions=False)
 
 
-def make_run(study):
+@pytest.fixture
+def run(study, in_this_process):
     study.add("01_mine", CODE, parameters="replications = 1")
     assert study.reproduce("-p", "replications", "3", "--jobs", "1").exit_code == 0
+    return study
 
 
-def test_in_a_real_kernel_a_run_passes_and_is_left_as_it_was(study):
-    make_run(study)
-    before = {path: path.read_bytes() for path in study.out.rglob("*.*")}
-    result = command(study, "--jobs", "1")
+def test_in_a_real_kernel_a_run_passes_and_is_left_as_it_was(run, monkeypatch):
+    monkeypatch.setattr("srfstudy.runner.verify.execute", execute)
+    before = {path: path.read_bytes() for path in run.out.rglob("*.*")}
+    result = command(run, "--jobs", "1")
     assert result.exit_code == 0, result.output
     assert "mine: tables saved alike 3, replications recomputed 3, differences 0" in result.output
-    assert {path: path.read_bytes() for path in study.out.rglob("*.*")} == before
-
-
-@pytest.fixture
-def run(study, monkeypatch):
-    """A finished run, in this process in place of a kernel, which would take seconds each time."""
-
-    def execute(notebook, parameters, *, variables, **options):
-        source, names = nbformat.read(notebook.path, as_version=4), dict(parameters)
-        with mock.patch.dict(os.environ, variables | {"SRFSTUDY_JOBS": "1"}):
-            try:
-                exec("\n".join(cell.source for cell in source.cells[2:]), names)
-            except Exception as error:
-                raise NotebookFailed(notebook.name, "in a cell", repr(error)) from error
-        return source
-
-    monkeypatch.setattr("srfstudy.runner.report.execute", execute)
-    monkeypatch.setattr(verify, "execute", execute)
-    make_run(study)
-    return study
+    assert {path: path.read_bytes() for path in run.out.rglob("*.*")} == before
 
 
 def alter(run, name, change):

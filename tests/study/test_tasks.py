@@ -19,7 +19,7 @@ from srfstudy.study.paper import methods
 from srfstudy.study.paper.evaluation import evaluate, sweep
 from srfstudy.study.paper.problems import Simulation
 from srfstudy.study.replication import mse
-from srfstudy.study.run import NotRunError, Run
+from srfstudy.study.run import Run
 from srfstudy.study.tasks import Task, run_tasks
 
 SMALL = [Simulation("c", n_inputs=6, n_train=40, n_test=20)]
@@ -69,7 +69,7 @@ def test_a_missing_extra_is_reported_or_fails_a_strict_run(scores, monkeypatch):
     results, provenance = scores(["NN-1", "Mean"])
     assert set(results["method"]) == {"Mean"}
     assert "`torch` extra" in provenance["not_run"]["NN-1"]
-    with pytest.raises(NotRunError, match="NN-1"):
+    with pytest.raises(RunError, match="NN-1"):
         scores(["NN-1"], settings={"strict": True})
 
 

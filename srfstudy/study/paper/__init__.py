@@ -1,12 +1,18 @@
 """The paper's experiments: its problems, methods, printed figures and claims."""
 
-from srfstudy.study.paper.claims import OUR_CHECK, all_claims, slide_claims
 from srfstudy.study.paper.evaluation import available_datasets, evaluate, splits_of, sweep
 from srfstudy.study.paper.judging import as_published, judge
 from srfstudy.study.paper.methods import IN_SAMPLE, METHODS, PAPER_METHODS, Method
 from srfstudy.study.paper.printed import PrintedSimulation, PrintedTable, RidgeSweep
 from srfstudy.study.paper.problems import Simulation
-from srfstudy.study.paper.published import named_variables, published_errors, title_of
+from srfstudy.study.paper.published import (
+    OUR_CHECK,
+    all_claims,
+    named_variables,
+    published_errors,
+    slide_claims,
+    title_of,
+)
 from srfstudy.study.paper.results import find_results, with_top_ranks
 from srfstudy.study.paper.tables import (
     colour_of,

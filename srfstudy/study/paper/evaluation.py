@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from srfstudy.datasets.real import Dataset, DatasetUnavailable, load_dataset
+from srfstudy._numerics.arguments import check_choice
+from srfstudy.datasets import Dataset, DatasetUnavailable, load_dataset
 from srfstudy.study.paper.methods import METHODS, Method
 from srfstudy.study.paper.problems import Z_SCORED, TableSplits
 from srfstudy.study.replication import Entrant, Problem, compare
@@ -61,8 +62,7 @@ def evaluate(
 
 
 def _method(name: str) -> Method:
-    if name not in METHODS:
-        raise ValueError(f"Unknown method {name!r}; choose from {list(METHODS)}.")
+    check_choice("A method", name, METHODS)
     return METHODS[name]
 
 

@@ -7,19 +7,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from srfstudy.study.paper.published import METRICS, published_errors
+from srfstudy.study.paper import verdicts
+from srfstudy.study.paper.published import published_errors
 from srfstudy.study.paper.results import AS_PUBLISHED, with_derived_columns
-from srfstudy.study.paper.verdicts import (
-    ALPHA,
-    FAILS,
-    HOLDS,
-    NOT_RECOVERED,
-    UNCONFIRMED,
-    Claim,
-    Comparison,
-    Measure,
-    Results,
-)
+from srfstudy.study.paper.verdicts import FAILS, HOLDS, Claim, Comparison, Measure, Results
+from srfstudy.study.replication import METRICS
 
 ROUNDING = 0.005  # The paper prints two decimals.
 _printed_tables = cache(published_errors)
@@ -95,15 +87,13 @@ def _after_search(comparison: Comparison, verdict: str, results: Results) -> str
     top, bottom, cells = comparison.top, comparison.bottom, results[AS_PUBLISHED + "cells"]
     recovered = cells[cells["recovered"]].set_index(["problem", "method", "metric"]).index
     if _cell(top) not in recovered or _cell(bottom) not in recovered:
-        return NOT_RECOVERED
+        return verdicts.NOT_RECOVERED
     sides = set()
     for reading in set(results[top.file]["reading"]) - {1}:
-        other = replace(
-            comparison, top=top.but(reading=reading), bottom=bottom.but(reading=reading)
-        )
-        if estimate := other.estimate(results, ALPHA):
+        other = Comparison("", top.but(reading=reading), bottom.but(reading=reading))
+        if estimate := other.estimate(results, verdicts.ALPHA):
             sides.add(HOLDS if comparison.margin(estimate.value) > 0 else FAILS)
-    return UNCONFIRMED if verdict in {HOLDS, FAILS} and sides != {verdict} else verdict
+    return verdicts.UNCONFIRMED if verdict in {HOLDS, FAILS} and sides != {verdict} else verdict
 
 
 def _in_a_table(measure: Measure) -> bool:

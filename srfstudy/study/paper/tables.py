@@ -8,7 +8,8 @@ import pandas as pd
 
 from srfstudy.study import intervals, style
 from srfstudy.study.paper.methods import METHODS, PAPER_METHODS
-from srfstudy.study.paper.published import METRICS, published_errors, title_of
+from srfstudy.study.paper.published import published_errors, title_of
+from srfstudy.study.replication import METRICS
 from srfstudy.study.run import Markup, listing, number, span
 
 if TYPE_CHECKING:  # Workers import this package, and draw nothing.

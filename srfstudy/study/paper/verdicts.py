@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import stats
 
 from srfstudy.study.intervals import Estimate, paired_ratio
-from srfstudy.study.paper.published import METRICS
+from srfstudy.study.replication import METRICS
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = "holds", "does not hold", "undecided at this size", "not run"
 # Two more outcomes under the printed protocol, whose unstated settings come from a search.
