@@ -50,7 +50,7 @@ def mean(values: ArrayLike, *, alpha: float = 0.05, overlap: float = 0.0) -> Est
     value = float(sample.mean())
     if len(sample) < 2:
         return Estimate(value, -np.inf, np.inf)
-    error = stats.sem(sample) * np.sqrt(1 + overlap * len(sample))
+    error = sample.std(ddof=1) / len(sample) ** 0.5 * np.sqrt(1 + overlap * len(sample))
     margin = stats.t.isf(alpha / 2, len(sample) - 1) * error
     return Estimate(value, value - margin, value + margin)
 

@@ -1,6 +1,8 @@
 """The command as a real process, stopped while joblib's workers are busy."""
 
+import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -115,10 +117,8 @@ def test_a_killed_run_leaves_no_workers_and_resumes_with_identical_results(study
     Path("hold").unlink()
     assert study.reproduce("--jobs", "1").exit_code == 0
     assert study.manifest["notebooks"]["a"]["cached"] == [True, True, False, False]
-    resumed = study.read("results/rows.json")
-    assert study.reproduce("--jobs", "1", "--fresh").exit_code == 0
-    assert study.manifest["notebooks"]["a"]["cached"] == [False] * 4
-    assert study.read("results/rows.json") == resumed
+    expected = [[{"value": random.Random(seed).random()}] for seed in range(4)]
+    assert json.loads(study.read("results/rows.json")) == expected
 
 
 def test_a_process_that_ignores_sigterm_is_killed(monkeypatch):
