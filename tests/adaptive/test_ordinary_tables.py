@@ -142,6 +142,17 @@ def test_far_rows_are_data():
     assert_allclose(fit(x[:, None], 3 * x + 7).predict(new[:, None]), 3 * new + 7, rtol=0.1)
 
 
+def test_a_slope_that_may_be_chance_is_not_followed_far_beyond_the_targets():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.normal(size=(150, 10)), np.r_[1, np.full(9, 0.1)]
+    y = X @ slopes + 0.5 * rng.normal(size=150)
+    model = AdaptiveSRFRegressor(0, without=["pruning"]).fit(X[:50], y[:50])
+    far = X[50:] * np.r_[1, np.full(9, 100)]
+    assert np.quantile(np.abs(model.predict(far)), 0.75) <= np.abs(y).max()
+    # The weak trends are real, so the intervals must still reach them.
+    assert coverage(model, far, far @ slopes) >= 0.8
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_intervals_allow_for_a_trend_that_keeps_curving(seed):
     rng = np.random.default_rng(seed)
