@@ -40,18 +40,13 @@ def principal_directions(slopes: Matrix, encoding: Encoding, used: Vector) -> tu
     return directions, singular[:N_LEADING] ** 2 / ((slopes**2).sum() or 1.0)
 
 
-def plot_directions(
-    positions: Matrix,
-    y: Vector,
-    predicted: Vector,
-    directions: Matrix,
-    shares: Vector,
-    names: Sequence[str],
-) -> Any:
-    """A panel for each column of `positions`: the targets, and the mean prediction in bins."""
+def plot_directions(model: Any, X: Any, y: Vector, n_directions: int) -> Any:
+    """A panel for each leading direction: the targets, and the mean prediction in bins."""
     from matplotlib import pyplot  # Here, so that fitting does not load matplotlib.
 
-    count = positions.shape[1]
+    positions, predicted = model.project(X)[:, :n_directions], model.predict(X)
+    names = getattr(model, "feature_names_in_", [f"x{i}" for i in range(model.n_features_in_)])
+    count, shares = positions.shape[1], model.direction_importances_
     if count == 0:
         raise ValueError("There is no direction to plot: none was asked for, or no input was kept.")
     figure, panels = pyplot.subplots(
@@ -63,7 +58,7 @@ def plot_directions(
         centres, means = ([values[rows].mean() for rows in bins] for values in (along, predicted))
         panel.plot(centres, means, color="#0072B2", label="mean prediction")
         panel.set_title(f"Direction {k + 1}: {shares[k]:.1%} of squared slopes", fontsize=9.5)
-        panel.set_xlabel(_formula(directions[k], names), parse_math=False)
+        panel.set_xlabel(_formula(model.directions_[k], names), parse_math=False)
     panels[0, 0].set_ylabel("target")
     panels[0, 0].legend()
     return figure

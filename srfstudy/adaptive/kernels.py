@@ -17,6 +17,7 @@ from srfstudy.adaptive.pairs import FAR, Pairs, Precision
 from srfstudy.adaptive.settings import Parameters, Prior, part, prefixed
 from srfstudy.adaptive.warps import Warp
 
+BATCH_CELLS = 2**18  # A batch of covariances this size stays in the processor's cache.
 # Takes W, and differentiates sum(W * K) through the left rows alone: in the kernel's own
 # hyperparameters, in its log scales, and in those rows. For a symmetric W, that is half of it.
 Pullback = Callable[[Matrix], tuple[Parameters, Vector, Matrix]]
@@ -179,9 +180,6 @@ class Linear(Kernel):
 
     def variances(self, own: Parameters, scales: Vector, inputs: Matrix) -> Vector:
         return inputs**2 @ scales**2
-
-
-BATCH_CELLS = 2**18  # A batch of covariances this size stays in the processor's cache.
 
 
 @dataclass(frozen=True)

@@ -97,11 +97,6 @@ def _truncated(cavities: Matrix, sides: Matrix, blur: float = 0.0) -> Matrix:
     return np.array([means + sides * moves * hazards, narrowed])
 
 
-def _scatter_slope(squares: Vector, freedoms: Vector, variances: Vector | float) -> Vector:
-    """For sums of `squares` that are `variances` times chi-squared: d log p / d log deviation."""
-    return squares / variances - freedoms
-
-
 @dataclass(frozen=True)
 class Gaussian(Likelihood):
     """A standardised target is z through a link, with noise whose variance is 1 / weight.
@@ -154,7 +149,7 @@ class Gaussian(Likelihood):
         seen, is_exact, link = self.observations, self.sides[:, 0] == 0, self.link(own)
         latent = link.to_latent(seen.y)
         scatter = latent - seen.means(latent)[seen.sites]
-        slopes = _scatter_slope(seen.sums(scatter**2), seen.counts - 1, noise)
+        slopes = seen.sums(scatter**2) / noise - (seen.counts - 1)  # Of a chi-squared law.
         gradient = {"noise": slopes @ is_exact}
         if self.bends:
             by_latent = -seen.weights * ((duals[:, 0] / seen.sums())[seen.sites] + scatter / noise)
@@ -247,7 +242,7 @@ class Indicators(Classes):
         counts, hits = self.observations.counts[:, None], self.proportions
         squares = self.counts * hits * (1 - hits) / self.unit**2
         whole = noise + SETTINGS.least_label_noise
-        return {"noise": _scatter_slope(squares, counts - 1, whole).sum() * noise / whole}
+        return {"noise": (squares / whole - (counts - 1)).sum() * noise / whole}
 
 
 @dataclass(frozen=True)
@@ -281,7 +276,7 @@ class Poisson(Likelihood):
         rates = seen.means(seen.y)
         squares = seen.sums((seen.y - rates[seen.sites]) ** 2) / np.where(rates > 0, rates, 1)
         excess = noise * seen.sums(seen.y) / seen.counts
-        slopes = _scatter_slope(squares, seen.counts - 1, 1 + excess)
+        slopes = squares / (1 + excess) - (seen.counts - 1)
         return {"noise": slopes @ (excess / (1 + excess))}
 
     def _counts(self) -> Matrix:

@@ -19,6 +19,9 @@ from srfstudy.adaptive.stacking import Numeric, Stack, james_stein, minimum
 from srfstudy.adaptive.warps import Link
 
 MOST_SCORES = 2000
+NORMAL_NODES = ndtri((np.arange(64) + 0.5) / 64)
+UNBOUNDED = np.array([-np.inf, np.inf])
+CENTRAL = 0.9  # Quantiles from this level on never fall short of the mean.
 
 
 @dataclass(frozen=True)
@@ -88,11 +91,6 @@ def fit_noise_scale(sizes: Observations, training: Training) -> tuple[NoiseScale
     factors = np.concatenate([scale(training.encoding(part)) for part in parts])
     factors[rows] = np.exp(scale.power * fit.held_out[0, :, 0] / 2)
     return scale, factors
-
-
-NORMAL_NODES = ndtri((np.arange(64) + 0.5) / 64)
-UNBOUNDED = np.array([-np.inf, np.inf])
-CENTRAL = 0.9  # Quantiles from this level on never fall short of the mean.
 
 
 def find_plateaus(seen: Observations) -> Vector:

@@ -69,12 +69,9 @@ def smooth_recipe(without: frozenset[str]) -> Recipe:
 
 def mondrian_recipe(without: frozenset[str]) -> Recipe:
     """Axis-parallel steps, at thresholds that a piecewise warp brings out."""
+    kernels = Mondrian(), Linear()
     return Recipe(
-        PiecewiseWarp.of,
-        lambda scores: (Mondrian(), Linear()),
-        SETTINGS.mondrian,
-        SETTINGS.sampled_sites,
-        without,
+        PiecewiseWarp.of, lambda scores: kernels, SETTINGS.mondrian, SETTINGS.sampled_sites, without
     )
 
 

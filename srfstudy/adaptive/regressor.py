@@ -146,12 +146,7 @@ class AdaptiveSRFRegressor(RegressorMixin, AdaptiveSRF):
 
     def plot_directions(self, X: Any, y: ArrayLike, n_directions: int = 3) -> Any:
         """A matplotlib figure of the targets and the fit along each leading direction."""
-        positions = self.project(X)[:, :n_directions]
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(self.support_))])
-        return plot_directions(
-            positions, np.asarray(y), self.predict(X),
-            self.directions_, self.direction_importances_, list(names),
-        )  # fmt: skip
+        return plot_directions(self, X, np.asarray(y), n_directions)
 
     def _encode(self, y: Vector) -> Vector:
         target, (low, high) = numeric_target(y), self._limits()

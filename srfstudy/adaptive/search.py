@@ -12,6 +12,7 @@ from srfstudy.adaptive.settings import SETTINGS, Parameters, Stage
 from srfstudy.adaptive.sites import sample_sites
 
 FIRST_STRIDE, LONGEST_STRIDE, STEPS_A_ROUND = 0.12, 0.5, 4  # Of Rprop.
+MOST_CANDIDATES, N_WAVES = 200, 12  # The screen for pairs costs the waves times their square.
 
 
 class Search:
@@ -154,9 +155,6 @@ class Search:
 def _soft_sign(slope: Vector) -> Vector:
     """With a hard sign, rounding would steer the parameters that have no slope."""
     return slope / np.hypot(slope, 0.05)
-
-
-MOST_CANDIDATES, N_WAVES = 200, 12  # The screen for pairs costs the waves times their square.
 
 
 def relevance_penalties(relevance: Vector) -> Vector:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy._numerics.rows import observations_of, units_of
@@ -94,10 +95,7 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Vector:
         raise ValueError(f"sample_weight must hold numbers: {error}.") from error
     if weights.shape not in {(), (n_rows,)}:
         raise ValueError(f"sample_weight has shape {weights.shape}, and X has {n_rows} rows.")
-    if not np.isfinite(weights).all():
-        raise ValueError("sample_weight contains NaN or infinity.")
-    if (weights < 0).any():
-        raise ValueError(f"sample_weight must not be negative, and holds {weights.min():g}.")
+    check_array(weights.reshape(-1, 1), ensure_non_negative=True, input_name="sample_weight")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be more.")
     return np.broadcast_to(weights, n_rows)

@@ -38,7 +38,7 @@ class Posterior:
         moments[0] = covariances @ self.duals
         if self.roots:
             parts = (blas.dtrmm(1.0, root, covariances.T, lower=True).T for root in self.roots)
-            explained = np.column_stack([_squared_norms(each) for each in parts])
+            explained = np.column_stack([np.einsum("ij,ij->i", each, each) for each in parts])
             moments[1] = np.maximum(priors[:, None] - explained, 0)
         return moments
 
@@ -128,7 +128,7 @@ def solve_through_basis(
         for batch, inputs in batches_of(rows):
             features = _times(whitener, covariance(parameters, inputs, basis))
             priors = covariance.variances(parameters, inputs)
-            missed[batch] = np.maximum(priors - _squared_norms(features), 0)
+            missed[batch] = np.maximum(priors - np.einsum("ij,ij->i", features, features), 0)
             yield batch, features, missed[batch]
 
     duals, roots = np.empty((size, problem.targets.shape[1])), []
@@ -147,8 +147,9 @@ def solve_through_basis(
             for batch, inputs in batches_of(rows):
                 covariances = covariance(parameters, inputs, basis)
                 held_out[0, batch, outputs] = covariances @ weights
-                unsure = _squared_norms(_times(root, covariances))
-                held_out[1, batch, outputs] = (missed[batch] + unsure)[:, None]
+                unsure = _times(root, covariances)
+                variances = missed[batch] + np.einsum("ij,ij->i", unsure, unsure)
+                held_out[1, batch, outputs] = variances[:, None]
         factor = cholesky(gram, 1.0)
         duals[:, outputs] = whitener.T @ cho_solve((factor, True), moment, check_finite=False)
         if with_variances:
@@ -197,10 +198,6 @@ def _normal_equations(
 def _times(lower: Matrix, rows: Matrix) -> Matrix:
     """A lower triangle times each of the `rows`, in their place."""
     return blas.dtrmm(1.0, lower, rows.T, lower=True, overwrite_b=True).T
-
-
-def _squared_norms(rows: Matrix) -> Vector:
-    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _inverse(factor: Matrix) -> Matrix:

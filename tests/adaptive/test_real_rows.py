@@ -218,7 +218,7 @@ def test_weights_and_groups_are_routed():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"sample_weight": np.linspace(-1, 1, 20)}, "sample_weight must not be negative"),
+        ({"sample_weight": np.linspace(-1, 1, 20)}, "Negative values .* sample_weight"),
         ({"sample_weight": np.zeros(20)}, "sample_weight is zero for every row"),
         ({"sample_weight": np.full(20, np.nan)}, "sample_weight contains NaN"),
         ({"sample_weight": np.ones(19)}, r"sample_weight has shape \(19,\), and X has 20 rows"),
