@@ -49,7 +49,7 @@ def dependence(pair: tuple[int, int] | None, names: Vector) -> list[Warning]:
         return []
     text = (
         f"The sample is dependent, {names[pair[0]]!r} and {names[pair[1]]!r} among its inputs, "
-        "but the results take these as independent, and so reach where there are no data."
+        "but the inputs' law takes these as independent, and so reaches where there are no data."
     )
     return [DependentInputsWarning(text)]
 

@@ -80,7 +80,8 @@ def of_dependence(
     chance = 3.3 * max(each.std() for each in squares) * np.sqrt(1 / len(rows) + 1 / len(under_law))
     text = (
         f"The output's standard deviation is {seen**0.5:.3g} in the runs, but {implied**0.5:.3g} "
-        "under the inputs' estimated law, which may lack a dependence that the sample has."
+        "under the inputs' estimated law, which may lack a dependence that the sample has. "
+        "The indices leave it out; moments and probabilities are those of the runs."
     )
     is_clear = abs(seen - implied) > max(chance, CLEAR_GAP * max(seen, implied))
     return [report.DependentInputsWarning(text)] if is_clear and np.ptp(Y, axis=0).any() else []

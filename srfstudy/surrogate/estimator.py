@@ -120,7 +120,9 @@ class Surrogate(MultiOutputMixin, RegressorMixin, report.UncertaintyEstimator):
         self.n_failed_ = int(np.isnan(Y).any(axis=1).sum())
         self._doubts = doubts.of_law(law, self._names) + doubts.of_fit(self.output_errors_)
         if self.correlation is None:
-            self._doubts += doubts.of_dependence(inputs, Y, law, emulator, self._names)
+            missed = doubts.of_dependence(inputs, Y, law, emulator, self._names)
+            self._posterior.counts_runs = bool(missed and law.estimated.all())
+            self._doubts += missed
         for doubt in doubts.of_runs(inputs, Y, law.marginals, self._names):
             warnings.warn(doubt, stacklevel=3)
         return self

@@ -40,6 +40,8 @@ class Posterior:
         self._stochastic = units_of(np.hstack([X, Y])[ran]).max() > units_of(X[ran]).max()
         self._known: dict[Any, Any] = {}  # Integrals, which serve every output and confidence.
         self.law = replace(law, ranks=self._ranks(law))
+        # Set where the sample contradicts the `law` estimated from it. Its runs then stand for it.
+        self.counts_runs = False
 
     def predict(self, X: Matrix) -> Matrix:
         """The outputs, shape (n_rows, n_outputs)."""
@@ -74,6 +76,8 @@ class Posterior:
         values = self.emulator.pooled_runs(X, outputs, self._seed)
         luck = np.random.default_rng(self._seed).random((n_points, 1))
         values = with_infinities(values, self._chances(X, outputs), luck)
+        if self.counts_runs:
+            values = self._Y[~np.isnan(self._Y).any(axis=1)][:, outputs]
         finite = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
         rows = {"mean": finite.mean(), "std": finite.std(), "variance": finite.var()}
         rows |= {"skewness": finite.skew(), "kurtosis": finite.kurt()}
@@ -83,6 +87,8 @@ class Posterior:
 
     def exceedance(self, threshold: float, output: int) -> float:
         """The probability of a run above `threshold`."""
+        if self.counts_runs:  # The posterior mean under Jeffreys' prior, which is never 0.
+            return (self._count(threshold, output) + 0.5) / (self._n_runs + 1)
         if (threshold, output) not in self._known:
             self._known[threshold, output] = self._probabilities(threshold, output)
         return float(self._known[threshold, output][0])
@@ -93,14 +99,13 @@ class Posterior:
         """Bounds on `exceedance`: its draws', and those that a sample of the law leaves open."""
         tail, n = (1 - confidence) / 2, self._n_runs
         mean = self.exceedance(threshold, output)
-        low, high = np.quantile(self._known[threshold, output][1:], [tail, 1 - tail])
+        draws = [mean] if self.counts_runs else self._known[threshold, output][1:]
+        low, high = np.quantile(draws, [tail, 1 - tail])
         if any(each.estimated and len(each.values) > MOST_LEVELS for each in self.law.marginals):
             unseen = 1 - tail ** (1 / n)  # So much of the true law may lie beyond the sample.
             low, high = min(low, 1 - unseen), max(high, unseen)
         if self.law.estimated.all():  # Then the runs' own count holds, whatever the copula misses.
-            y = self._Y[:, output]
-            count = round(n * np.mean(y[~np.isnan(y)] > threshold))
-            counted = binomtest(count, n).proportion_ci(confidence)
+            counted = binomtest(self._count(threshold, output), n).proportion_ci(confidence)
             low, high = min(low, counted.low), max(high, counted.high)
         return min(float(low), mean), max(float(high), mean)
 
@@ -131,6 +136,11 @@ class Posterior:
         return most_informative(
             pool, doubts, lambda X: emulator.correlation(X, outputs), tried, n_runs, rng
         )
+
+    def _count(self, threshold: float, output: int) -> int:
+        """The runs above `threshold`, as a count among those that are unrelated."""
+        y = self._Y[:, output]
+        return round(self._n_runs * np.mean(y[~np.isnan(y)] > threshold))
 
     def _ranks(self, law: JointLaw) -> Vector:
         """The inputs that move the outputs most get the most even coordinates of the points."""

@@ -113,6 +113,8 @@ def test_a_bent_dependence_that_is_also_a_correlation_is_not_passed_over():
     with pytest.warns(DependentInputsWarning, match="standard deviation"):
         low, high = model.exceedance_interval(0.3)
     assert low < 1e-5 < high  # The copula alone gives about 0.1 for this very rare event.
+    assert model.exceedance(0.3) < 0.01
+    assert model.output_summary()["std"] == pytest.approx(np.hypot(0.3 / 12**0.5, 0.03), rel=0.15)
 
 
 def test_each_fact_is_said_once_and_the_display_is_readable():
