@@ -27,6 +27,7 @@ def fit_members(
 ) -> dict[str, Fit]:
     """The smooth process, with the first likelihood; then the others, with the second."""
     (first, second), is_classes = likelihoods, isinstance(likelihoods[0], Classes)
+    without |= {"tilt"} if is_classes else set()  # It would fade the regions of one class.
     smooth = fit_process(smooth_recipe(without), first, training, with_variances=not is_classes)
     fits, kept = {SMOOTH: smooth}, replace(training, support=smooth.process.covariance.support)
     if MONDRIAN not in without and kept.support.any():

@@ -109,6 +109,35 @@ class Mondrian(Radial):
 
 
 @dataclass(frozen=True)
+class Tilted(Mondrian):
+    """Its log amplitude tilts along the inputs, by 3 at most: rough in places, calm in others."""
+
+    name = "tilted"
+    n_inputs: int
+
+    def priors(self, n_terms: int) -> dict[str, Prior]:
+        tilt = Prior(np.zeros(self.n_inputs), 0.5, 0.5, by_input=True)
+        return Mondrian.priors(self, n_terms) | {"tilt": tilt}
+
+    def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Pullback]:
+        heights = pairs.mapped(lambda rows: np.tanh(rows @ own["tilt"] / 3))
+        factors = heights.mapped(lambda each: np.exp(3 * each)[:, None]).products()[0]
+        level, untilted = Mondrian.evaluate(self, own, scales, pairs)
+        covariance = np.multiply(level, factors, out=level)
+
+        def pullback(weights: Matrix) -> tuple[Parameters, Vector, Matrix]:
+            by_own, by_scales, by_left = untilted(weights * factors)
+            by_sums = np.einsum("ij,ij->i", weights, covariance) * (1 - heights.left**2)
+            by_own["tilt"] = by_sums @ pairs.left
+            return by_own, by_scales, by_left + np.outer(by_sums, own["tilt"])
+
+        return covariance, pullback
+
+    def variances(self, own: Parameters, scales: Vector, inputs: Matrix) -> Vector:
+        return np.exp(2 * own["amplitude"] + 6 * np.tanh(inputs @ own["tilt"] / 3))
+
+
+@dataclass(frozen=True)
 class SquaredExponential(Radial):
     """exp(-r^2 / 2): cosines along Gaussian directions, for smooth responses.
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.adaptive.counts import Rate
 from srfstudy.adaptive.ensemble import MEMBERS, SMOOTH, Moments, Rows
-from srfstudy.adaptive.kernels import Linear, Mondrian
+from srfstudy.adaptive.kernels import Linear
 from srfstudy.adaptive.pairs import Pairs
 from srfstudy.adaptive.quantities import Quantity
 from srfstudy.adaptive.recipes import INGREDIENTS
@@ -71,26 +71,6 @@ def upgraded(value: Any) -> Any:
     for unused in ("order", "optimism", "n_directions"):
         new.pop(unused, None)
     return {"part": _RENAMED.get(name, name.removeprefix("AdaptiveSRF").lower()), "fields": new}
-
-
-@dataclass(frozen=True)
-class Tilted(Mondrian):
-    """Its log amplitude tilts along the inputs, by 3 at most. It only predicts."""
-
-    name = "tilted"
-    n_inputs: int
-
-    def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Any]:
-        """The covariances."""
-        factors = pairs.mapped(lambda rows: self._factors(own, rows)[:, None]).products()[0]
-        return Mondrian.evaluate(self, own, scales, pairs)[0] * factors, None
-
-    def variances(self, own: Parameters, scales: Vector, inputs: Matrix) -> Vector:
-        """Each row's prior variance."""
-        return np.exp(2 * own["amplitude"]) * self._factors(own, inputs) ** 2
-
-    def _factors(self, own: Parameters, rows: Matrix) -> Vector:
-        return np.exp(3 * np.tanh(rows @ own["tilt"] / 3))
 
 
 @dataclass(frozen=True)

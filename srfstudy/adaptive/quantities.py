@@ -199,10 +199,9 @@ class Quantity(Numeric):
         factors = self.scale(rows.encoding(rows.X)) if self.scale else 1.0
         scores = np.array([each.quantiles(np.append(0.5, levels)) for each in self.scores])[places]
         medians, offsets = np.hsplit((units * factors * np.sqrt(variances))[:, None] * scores, [1])
-        # Beyond the data the members' disagreement says little, since steps cannot follow a trend.
-        trend = rows.trend_errors(self.means)
-        disputed = self.stack.excess(self.members(rows.moments))
-        beyond = np.hypot(units * np.sqrt(untested), np.where(trend > 0, trend, disputed))
+        trend, excess = rows.trend_errors(self.means), self.stack.excess(self.members(rows.moments))
+        excess[trend > 0, 1] = 0  # Beyond the data steps are bound to fall behind.
+        beyond = np.hypot(units * np.sqrt(untested), np.maximum(trend, excess.max(axis=1)))
         reaches = np.hypot(offsets - medians, np.outer(beyond, ndtri(levels)))
         return means[:, None] + medians + np.sign(levels - 0.5) * reaches
 

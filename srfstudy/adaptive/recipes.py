@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix
-from srfstudy.adaptive.kernels import Exponential, Kernel, Linear, Mondrian, SquaredExponential
+from srfstudy.adaptive.kernels import (
+    Exponential,
+    Kernel,
+    Linear,
+    Mondrian,
+    SquaredExponential,
+    Tilted,
+)
 from srfstudy.adaptive.likelihoods import Classes
 from srfstudy.adaptive.model import Model
 from srfstudy.adaptive.search import Search
@@ -15,7 +22,7 @@ from srfstudy.adaptive.warps import PiecewiseWarp, SmoothWarp, Warp
 
 INGREDIENTS = (
     "relevance", "directions", "pairs", "pruning", "principal_axes", "rough", "warp", "link",
-    "plateaus", "mondrian", "isotropic", "uneven_noise", "limits",
+    "plateaus", "mondrian", "tilt", "isotropic", "uneven_noise", "limits",
 )  # fmt: skip
 # The hyperparameters that leaving out an ingredient holds, and at what value.
 PINS = {
@@ -69,10 +76,11 @@ def smooth_recipe(without: frozenset[str]) -> Recipe:
 
 def mondrian_recipe(without: frozenset[str]) -> Recipe:
     """Axis-parallel steps, at thresholds that a piecewise warp brings out."""
-    kernels = Mondrian(), Linear()
-    return Recipe(
-        PiecewiseWarp.of, lambda scores: kernels, SETTINGS.mondrian, SETTINGS.sampled_sites, without
-    )
+
+    def kernels(scores: Matrix) -> tuple[Kernel, ...]:
+        return Mondrian() if "tilt" in without else Tilted(scores.shape[1]), Linear()
+
+    return Recipe(PiecewiseWarp.of, kernels, SETTINGS.mondrian, SETTINGS.sampled_sites, without)
 
 
 def isotropic_recipe(without: frozenset[str]) -> Recipe:

@@ -59,6 +59,7 @@ class Settings:
     folded_sites: int = 800  # Over the number of sites, that of folds: a large table needs few.
     evidence: float = 2.0  # What an optional part must gain, as by Akaike for two parameters.
     stack_temper: float = 2.0  # Near equal weights beat the best-looking ones on new rows.
+    leading_weight: float = 0.8  # Where the members are about as good, none gets so much.
     disagreement: float = 3.0  # In held-out RMSEs. Beyond it, one member is extrapolating.
     empirical_rows: int = 100  # With so many residuals, their quantiles and Student's weigh alike.
 

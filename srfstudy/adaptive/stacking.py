@@ -29,11 +29,12 @@ def james_stein(square: Any, variance: Any) -> Any:
 class Stack:
     """A weighted mean of the members' predictions, shrunk towards a constant `level`.
 
-    No member counts as further than `reach` from their median: held-out errors say nothing of
-    larger disagreements, which arise beyond the data.
+    No member counts as further than `reach` from the median of the `anchors`: held-out errors say
+    nothing of larger disagreements, which arise beyond the data.
     """
 
     weights: Vector = field(default_factory=lambda: np.eye(len(MEMBERS))[0])
+    anchors: Any = (0,)
     reach: float = np.inf
     level: float = 0.0
     slope: float = 1.0  # The share of the distance from `level` that a new site keeps.
@@ -68,8 +69,10 @@ class Stack:
         fitted = np.isin(MEMBERS, list(held.fits))
         (loss, weights), (wider_loss, wider) = fit(fitted & [True, True, False]), fit(fitted)
         weights = wider if wider_loss + SETTINGS.evidence < loss else weights
-        reach = SETTINGS.disagreement * np.sqrt(np.mean((np.median(members, axis=1) - y) ** 2))
-        stack = cls(weights, float(reach), level)
+        # Steps cannot continue a trend, so they lead only where they have clearly won.
+        anchors = [1] if weights[1] > SETTINGS.leading_weight else [0, 1, 2] if weights[2] else [0]
+        error = np.sqrt(np.mean((np.median(members[:, anchors], axis=1) - y) ** 2))
+        stack = cls(weights, anchors, float(SETTINGS.disagreement * error), level)
         slope = _shrinkage(whiten(stack(members) - level), whiten(y - level))
         weights = weights * bool(slope or len(held.training.encoding.sites))
         return replace(stack, weights=weights, slope=slope)
@@ -80,14 +83,13 @@ class Stack:
         mixed = members.clip(median - self.reach, median + self.reach) @ self.weights
         return np.where(is_known, mixed, self.level + self.slope * (mixed - self.level))
 
-    def excess(self, members: Matrix) -> Vector:
-        """By how much a member in use strays further than it did at any held-out site."""
-        distances = np.abs(members - self.median(members))
-        return ((distances - self.tested) * (self.weights > 0)).max(axis=1, initial=0)
+    def excess(self, members: Matrix) -> Matrix:
+        """By how much each member in use strays further than it did at any held-out site."""
+        return (np.abs(members - self.median(members)) - self.tested).clip(0) * (self.weights > 0)
 
     def median(self, members: Matrix) -> Matrix:
-        """As a column. The smooth member votes for any that is not in use."""
-        return np.median(np.where(self.weights > 0, members, members[:, :1]), 1, keepdims=True)
+        """That of the anchors, as a column."""
+        return np.median(members[:, self.anchors], axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, kw_only=True)

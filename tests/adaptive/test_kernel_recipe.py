@@ -19,6 +19,6 @@ def test_a_kernel_is_added_as_described(monkeypatch):
     monkeypatch.setattr(recipes, "Mondrian", names["Matern"])
     X = np.random.default_rng(0).uniform(-2, 2, (160, 2))
     y = np.abs(X[:, 0] + X[:, 1])
-    model = from_state(to_state(AdaptiveSRFRegressor(0).fit_once(X[:60], y[:60])))
+    model = from_state(to_state(AdaptiveSRFRegressor(0, without=["tilt"]).fit_once(X[:60], y[:60])))
     assert "matern.scale" in model._processes["mondrian"].parameters
     assert model.score(X[60:], y[60:]) > 0.95

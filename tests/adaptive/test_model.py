@@ -36,6 +36,7 @@ def problem(kind, warp=SmoothWarp):
         kernels.SquaredExponential(rng.standard_normal((P, 2))),
         kernels.Exponential(),
         kernels.Mondrian(),
+        kernels.Tilted(P),
         kernels.Linear(),
     )
     covariance = Covariance(warp.of(scores), every, np.array([0, 1, 1]), np.ones(P, dtype=bool))
