@@ -69,8 +69,9 @@ class Stack:
         fitted = np.isin(MEMBERS, list(held.fits))
         (loss, weights), (wider_loss, wider) = fit(fitted & [True, True, False]), fit(fitted)
         weights = wider if wider_loss + SETTINGS.evidence < loss else weights
-        # Steps cannot continue a trend, so they lead only where they have clearly won.
-        anchors = [1] if weights[1] > SETTINGS.leading_weight else [0, 1, 2] if weights[2] else [0]
+        # A clear winner anchors alone. Short of that steps only vote, since they follow no trend.
+        winners = np.flatnonzero(weights > SETTINGS.leading_weight).tolist()
+        anchors = winners or ([0, 1, 2] if weights[2] else [0])
         error = np.sqrt(np.mean((np.median(members[:, anchors], axis=1) - y) ** 2))
         stack = cls(weights, anchors, float(SETTINGS.disagreement * error), level)
         slope = _shrinkage(whiten(stack(members) - level), whiten(y - level))
