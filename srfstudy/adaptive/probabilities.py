@@ -44,8 +44,7 @@ class Probabilities:
         nearness = np.exp(-((means + width * probit.levels) ** 2) / (2 * variances)) + 1e-300
         blurs = 1 / np.average(1 / variances, axis=0, weights=nearness)
         smoothing, known = 1 / (len(means) + 1), np.zeros((0, len(shares)))
-        levels = width * probit.levels
-        return cls(shares, levels, blurs, indicators.unit, smoothing, known)
+        return cls(shares, width * probit.levels, blurs, indicators.unit, smoothing, known)
 
     @property
     def weights(self) -> Vector:

@@ -155,10 +155,9 @@ class Quantity(Numeric):
         variances = variance(fit.process.parameters, "site") + self.noise / seen.sums()
         stack = Stack.of(held, y, variances, 1.0)
         own = self.members({name: each.moments for name, each in held.fits.items()})
-        found = replace(self, stack=replace(stack, tested=abs(own - stack.median(own)).max(0)))
-        means = found.stack(held.members)
+        stack = replace(stack, tested=abs(own - stack.median(own)).max(axis=0))
         least, most = np.quantile(self._restore(seen.y), [0, 1]).tolist()
-        found = replace(found, tested_range=(least, most))
+        found, means = replace(self, stack=stack, tested_range=(least, most)), stack(held.members)
         may_infer = "limits" not in without and np.isinf(self.limits[0])
         if may_infer and least > -1e-9 * self.unit and _stays_positive(y, means):
             found = replace(found, limits=np.maximum(self.limits, max(least, 0) / 100))

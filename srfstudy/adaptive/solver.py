@@ -87,7 +87,7 @@ def solve_exactly(
         roots += [root] * with_variances
         variances[:, outputs] = 1 / precisions[:, outputs]
         residuals[:, outputs] = duals[:, outputs] * variances[:, outputs]
-        for rows in _blocks(problem.groups):
+        for rows in [] if problem.groups is None else _blocks(problem.groups):
             # The residuals of a whole group B are ((C^-1)_BB)^-1 (C^-1 t)_B.
             columns = root[rows[0] :, rows]
             block = _inverse(cholesky(columns.T @ columns, 0.0))
@@ -117,16 +117,13 @@ def solve_through_basis(
     whitener = _inverse(cholesky(matrix, SETTINGS.least_noise * matrix.diagonal().mean()))
     del matrix
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-
     missed = np.empty(len(folds))
 
-    def batches_of(rows: Vector) -> Iterator[tuple[Vector, Matrix]]:
-        for part in chunks(len(rows), BATCH_ROWS):
-            yield rows[part], inputs_of(rows[part])
-
     def features_of(rows: Vector) -> Iterator[tuple[Vector, Matrix, Vector]]:
-        for batch, inputs in batches_of(rows):
-            features = _times(whitener, covariance(parameters, inputs, basis))
+        for batch in (rows[part] for part in chunks(len(rows), BATCH_ROWS)):
+            inputs = inputs_of(batch)
+            covariances = covariance(parameters, inputs, basis)
+            features = blas.dtrmm(1.0, whitener, covariances.T, lower=True, overwrite_b=True).T
             priors = covariance.variances(parameters, inputs)
             missed[batch] = np.maximum(priors - np.einsum("ij,ij->i", features, features), 0)
             yield batch, features, missed[batch]
@@ -144,12 +141,11 @@ def solve_through_basis(
             factor = cholesky(np.subtract(gram, own_gram, out=own_gram), 1.0)
             weights = whitener.T @ cho_solve((factor, True), moment - own_moment)
             root = solve_triangular(factor, whitener, lower=True, check_finite=False)
-            for batch, inputs in batches_of(rows):
-                covariances = covariance(parameters, inputs, basis)
+            for batch in (rows[part] for part in chunks(len(rows), BATCH_ROWS)):
+                covariances = covariance(parameters, inputs_of(batch), basis)
                 held_out[0, batch, outputs] = covariances @ weights
-                unsure = _times(root, covariances)
-                variances = missed[batch] + np.einsum("ij,ij->i", unsure, unsure)
-                held_out[1, batch, outputs] = variances[:, None]
+                unsure = blas.dtrmm(1.0, root, covariances.T, lower=True, overwrite_b=True)
+                held_out[1, batch, outputs] = (missed[batch] + (unsure**2).sum(axis=0))[:, None]
         factor = cholesky(gram, 1.0)
         duals[:, outputs] = whitener.T @ cho_solve((factor, True), moment, check_finite=False)
         if with_variances:
@@ -195,19 +191,12 @@ def _normal_equations(
     return gram[:size, :size].T, gram[size:-1, :size].T.copy()
 
 
-def _times(lower: Matrix, rows: Matrix) -> Matrix:
-    """A lower triangle times each of the `rows`, in their place."""
-    return blas.dtrmm(1.0, lower, rows.T, lower=True, overwrite_b=True).T
-
-
 def _inverse(factor: Matrix) -> Matrix:
     """The inverse of a lower triangle, in its place."""
     return lapack.get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
 
 
-def _blocks(groups: Vector | None) -> list[Vector]:
+def _blocks(groups: Vector) -> list[Vector]:
     """The sites of each group that has several. Groups ascend."""
-    if groups is None:
-        return []
     blocks = np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1)
     return [rows for rows in blocks if len(rows) > 1]

@@ -124,10 +124,9 @@ def _misfit(errors: Vector) -> float:
 
 def _shrinkage(predicted: Vector, y: Vector) -> float:
     """The slope for `predicted`, from its correlation with `y`."""
-    fit, size = max(predicted @ y, 0), np.sqrt((predicted @ predicted) * (y @ y))
-    if not fit:
+    if (fit := predicted @ y) <= 0:
         return 0.0
-    squared = min(fit / size, 1) ** 2
+    squared = min(fit / np.sqrt((predicted @ predicted) * (y @ y)), 1) ** 2
     return float(james_stein(len(y) * squared, 1 - squared))
 
 

@@ -15,11 +15,6 @@ from srfstudy.adaptive.settings import SETTINGS, Parameters, Prior
 LEAST_WIDTH = 0.082  # Of a link, or the likelihood would grow without bound on tied targets.
 
 
-def _spread(values: Matrix) -> Vector:
-    """Each column's standard deviation, or 1 where the column is constant."""
-    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
-
-
 @dataclass(frozen=True)
 class Warp(ABC):
     """A family of maps of the `continuous` inputs, which have more than two values."""
@@ -72,8 +67,9 @@ class SmoothWarp(Warp):
         raw = scores[:, continuous]
         quantiles = _untied_quantiles(raw, 2 * SETTINGS.smooth_knots + 1)
         normal = _normal_scores(raw, quantiles)
-        centres, units, agreement = normal.mean(axis=0), _spread(normal), np.ones(scores.shape[1])
-        agreement[continuous] = (raw / _spread(raw) * (normal - centres) / units).mean(axis=0)
+        centres, units = normal.mean(axis=0), normal.std(axis=0)
+        agreement = np.ones(scores.shape[1])
+        agreement[continuous] = (raw / raw.std(axis=0) * (normal - centres) / units).mean(axis=0)
         return cls(continuous, quantiles, centres, units, agreement)
 
     def priors(self, n_inputs: int) -> dict[str, Prior]:
