@@ -76,6 +76,11 @@ class Scrubber:
         return clean
 
 
+def is_labelled(value: Any) -> bool:
+    """Whether `value` is a path whose folder was replaced with a label."""
+    return isinstance(value, str) and bool(re.match(r"(\[\w+\]|~)[/\\]", value))
+
+
 def _is_absolute_path(value: Any) -> bool:
     # Unlike Path.exists, this one answers for a text too long to be a file's name.
     return isinstance(value, str) and Path(value).is_absolute() and os.path.exists(value)  # noqa: PTH110

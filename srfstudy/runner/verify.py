@@ -12,6 +12,7 @@ from srfstudy.runner.catalog import Notebook, find_notebooks
 from srfstudy.runner.errors import NotebookFailed
 from srfstudy.runner.execute import execute, side_by_side, take_facts
 from srfstudy.runner.provenance import made_elsewhere
+from srfstudy.runner.scrub import is_labelled
 from srfstudy.settings import MEASURED, RECORD, Sample, Settings
 
 # A run with no record of its replications is recomputed whole, if they took at most this long.
@@ -51,6 +52,8 @@ def _check(notebook: Notebook, entry: Entry, out: Path, sample: Sample, jobs: in
     has_record = any(file.endswith(RECORD) for file in entry["files"])
     if reason := notebook.options.get("not_verifiable"):
         return Findings(unchecked=[reason])
+    if files := [value for value in entry["parameters"].values() if is_labelled(value)]:
+        return Findings(unchecked=[f"the run does not say where {files[0]} is"])
     if not has_record and entry.get("compute_seconds", 0) > WHOLE_SECONDS:
         return Findings(unchecked=["this run kept no record of its replications; run it again"])
     with TemporaryDirectory(prefix="srfstudy-") as folder:

@@ -125,6 +125,17 @@ def test_without_some_data_the_rest_is_still_checked(run, monkeypatch):
     assert "DIFFERS: mine failed" in command(run).output
 
 
+def test_a_file_whose_folder_the_run_hides_is_no_difference(study, in_this_process, tmp_path):
+    file = tmp_path / "client" / "table.csv"
+    file.parent.mkdir()
+    file.write_text("x\n1\n")
+    study.add("01_mine", "open(table).close()", parameters="table = ''")
+    assert study.reproduce("-p", "table", str(file)).exit_code == 0
+    output = command(study).output
+    assert "Not checked: the run does not say where [folder]/table.csv is" in output
+    assert "DIFFERS" not in output
+
+
 def test_a_run_without_a_record_is_recomputed_whole_unless_it_is_long(run):
     edit_entry(run, lambda entry: entry["files"].remove(f"results/mine{RECORD}"))
     assert "alike 3, replications recomputed 14, differences 0" in command(run).output
