@@ -12,11 +12,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy  # noqa: F401  Loads the BLAS that `_hardware` asks about.
 import psutil
-from threadpoolctl import threadpool_info
 
 from srfstudy import paths
+from srfstudy.hardware import processor
 
 _TOOLS = re.compile(r"extra == .(dev|docs|lab)\b")  # No result depends on these extras.
 
@@ -28,7 +27,7 @@ def describe_installation() -> dict[str, Any]:
 
 def made_elsewhere(entry: Mapping[str, Any]) -> bool:
     """Whether a manifest entry names another processor, or another version of a dependency."""
-    here = _versions() | {key: _hardware()[key] for key in ("system", "processor", "blas")}
+    here = _versions() | processor()
     there = entry.get("versions", {}) | entry.get("hardware", {})
     return any(there.get(name, here[name]) != here[name] for name in here if name != "srfstudy")
 
@@ -62,21 +61,9 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-@cache
 def _hardware() -> dict[str, Any]:
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError):
-        if model := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            processor = model[1]
     usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": processor,
-        # A virtual machine's processor has a vague name. The kernels chosen for it tell more.
-        "blas": min(
-            (pool["architecture"] for pool in threadpool_info() if "architecture" in pool),
-            default="",
-        ),
+    return processor() | {
         "cores": len(usable) if usable else os.cpu_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
     }

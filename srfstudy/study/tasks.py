@@ -17,6 +17,7 @@ from joblib import effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from srfstudy.hardware import processor
 from srfstudy.paths import cache_folder, write_files
 from srfstudy.settings import Settings
 from srfstudy.study.backends import RunError, map_unordered
@@ -107,7 +108,9 @@ def _fingerprints(tasks: Sequence[Task]) -> Iterator[tuple[int, Fingerprint]]:
 
 
 def _cache_folder(*modules: str) -> Path:
-    return cache_folder() / "replications" / Fingerprint(code_of(modules)).digest[:16]
+    # A report names one processor, and `verify` holds it to that processor's rounding.
+    made_with = code_of(modules) | processor()
+    return cache_folder() / "replications" / Fingerprint(made_with).digest[:16]
 
 
 def _compute(

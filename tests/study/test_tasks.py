@@ -48,6 +48,14 @@ def test_only_new_work_is_computed(scores, monkeypatch):
     assert scores(["Mean"], settings={"fresh": True})[1]["computed_tasks"] == 2
 
 
+def test_another_processors_results_are_not_served(scores, monkeypatch):
+    scores(["Mean"])
+    other = tasks.processor() | {"blas": "other kernels"}
+    monkeypatch.setattr(tasks, "processor", lambda: other)
+    assert scores(["Mean"])[1]["computed_tasks"] == 2
+    assert scores(["Mean"])[1]["computed_tasks"] == 0
+
+
 def test_results_do_not_depend_on_order_or_company(scores):
     alone, _ = scores(["SRF-II"])
     other = replace(SMALL[0], model="a")
