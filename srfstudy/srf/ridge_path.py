@@ -5,9 +5,9 @@ from sklearn.base import clone
 
 from srfstudy._numerics.arguments import seed_of
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.folds import held_out_masks
 from srfstudy._numerics.ridge import dual_ridge, primal_ridge
 from srfstudy.srf.directions import draw_directions
-from srfstudy.srf.far_values import tuning_folds
 from srfstudy.srf.single_index import fit_single_index
 from srfstudy.srf.two_layer import TwoLayerRegressor
 
@@ -24,7 +24,7 @@ def predict_along_ridges(
     inputs, target = model._prepare(X, y)
     rng = np.random.default_rng(seed_of(model.random_state))
     directions = draw_directions(model._most_directions(), inputs.shape[1], rng)
-    held_out = tuning_folds(inputs, target, rng)
+    held_out = held_out_masks(inputs, target, rng)
     smoother, _, (bandwidth,) = model._feature_rule()
     projections = directions @ inputs.T
     curves = smoother(projections, target, bandwidth)

@@ -12,6 +12,7 @@ import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
 from srfstudy.srf.blocks import Block, fit_block
+from srfstudy.srf.far_values import truncated
 from srfstudy.srf.smoothers import Smoother
 
 BANDWIDTHS = (4.0, 1.0, 0.4, 0.15)  # In sds of a projection, from nearly a line to a rough curve.
@@ -31,6 +32,8 @@ BlockFitter = Callable[[Matrix, Matrix, Vector], Block]  # Takes directions, X a
 @dataclass(frozen=True)
 class Search:
     """The settings that were tried, and their mean squared errors on held-out rows.
+
+    In those errors, a target far from all the others is pulled in.
 
     Attributes
     ----------
@@ -124,6 +127,9 @@ def search(
     )
     fit = partial(fit_block, smoother=smoother, fit_intercept=fit_intercept)
 
+    # A far target's error would decide each choice. So any value between it and its truncation
+    # counts as right. For the other rows, the two are equal.
+    lowest, highest = np.sort([y, truncated(y)], axis=0)
     racing: dict[int, list[Matrix]] = {i: [] for i in range(len(bandwidths))}
     fold_errors = np.full((len(sizes), *ridges.shape), np.nan)
     for fold, out in enumerate(held_out[: len(sizes)]):
@@ -135,7 +141,8 @@ def search(
         for i, predictions in racing.items():
             fit_i = partial(fit, bandwidth=bandwidths[i], ridges=ridges[i])
             predictions.append(predict_fold(fit_i, blocks, X, y, out))
-            residuals = predictions[-1].mean(axis=1) - y[out, None]
+            average = predictions[-1].mean(axis=1)
+            residuals = average - average.clip(lowest[out, None], highest[out, None])
             fold_errors[fold, i] = np.mean(residuals**2, axis=0)
 
     errors = np.average(fold_errors, axis=0, weights=sizes)

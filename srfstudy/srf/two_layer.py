@@ -19,12 +19,13 @@ from srfstudy._numerics.arguments import (
     seed_of,
 )
 from srfstudy._numerics.arrays import Matrix, Vector, chunks, unmasked
+from srfstudy._numerics.folds import held_out_masks
 from srfstudy._numerics.scaling import fit_scaling
 from srfstudy._numerics.targets import level_and_unit, validate_regression
 from srfstudy._numerics.threads import one_blas_thread
 from srfstudy.srf.blocks import Block, block_bytes, fit_block, predict_blocks
 from srfstudy.srf.directions import draw_directions
-from srfstudy.srf.far_values import keep_large_cases, tuning_folds
+from srfstudy.srf.far_values import believed, keep_large_cases
 from srfstudy.srf.single_index import SingleIndex, fit_single_index, fit_validated_index
 from srfstudy.srf.smoothers import Smoother
 from srfstudy.srf.tuning import (
@@ -158,7 +159,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
     def _fit_model(self, X: Matrix, y: Vector, rng: np.random.Generator) -> Layers:
         """Draw the directions, tune on some of the rows, and fit to all."""
         directions = draw_directions(self._most_directions(), X.shape[1], rng)
-        held_out = tuning_folds(X, y, rng)
+        held_out = held_out_masks(X, y, rng)
         is_auto = self.n_directions == "auto"
         blocks = np.array_split(directions, self.n_blocks if self.layers == 2 or is_auto else 1)
 
@@ -302,7 +303,7 @@ class TwoLayerRegressor(RegressorMixin, BaseEstimator, ABC):
 def validated_term(unseen: Matrix, y: Vector, held_out: Matrix) -> SingleIndex:
     """The second layer from held-out predictions.
 
-    A far target is never held out, and stands for its own prediction, so that the link reaches it.
+    A far target counts as far as its prediction bears it out, so that a wrong one bends no link.
     """
-    predictions = np.where(np.isnan(unseen), y[:, None], unseen)
-    return fit_validated_index(predictions, y, held_out)
+    targets = believed(y, lambda row: unseen[row].mean())
+    return fit_validated_index(unseen, targets, held_out)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from srfstudy import SRFRegressor, WeightedSRFRegressor
+from srfstudy.datasets import simulate
 from srfstudy.srf.far_values import believed, truncated
 
 BOTH = [WeightedSRFRegressor, SRFRegressor]
@@ -45,6 +46,16 @@ def test_one_wrong_target_leaves_a_fit_better_than_the_mean(kind):
         y = 5 + X[:, 0] + np.sin(2 * X[:, 1]) + 0.3 * rng.normal(size=400)
         y[0] *= 100
         assert over_the_mean(kind(random_state=seed), X[:100], y[:100], X[100:], y[100:]) < 1
+
+
+def test_a_long_tailed_target_is_not_shrunk_to_its_bulk():
+    errors = []
+    for seed in range(500, 512):
+        X, y = simulate("d", 2300, random_state=seed)
+        model = SRFRegressor(n_directions=1200, n_blocks=1, random_state=seed)
+        errors.append(over_the_mean(model, X[:300], y[:300], X[300:], y[300:]))
+    # Folds that never hold out a far target favour the mean, and give 0.85.
+    assert np.mean(errors) < 0.81
 
 
 def test_long_tails_do_not_carry_a_bounded_target_away():
