@@ -158,7 +158,10 @@ class SRFRegressor(TwoLayerRegressor):
         # The binned smoother computes what KernelReg does, so it can tune for it.
         stand_in = "kernel" if self.smoother == "statsmodels" else self.smoother
         bandwidths = BANDWIDTHS if isinstance(self.bandwidth, str) else [float(self.bandwidth)]
-        final, tuning = SMOOTHERS[self.smoother], SMOOTHERS[stand_in]
-        if self.fit_intercept:
-            return final, tuning, bandwidths
-        return partial(uncentred, final), partial(uncentred, tuning), bandwidths
+        final = self._adapted(SMOOTHERS[self.smoother])
+        tuning = self._adapted(SMOOTHERS[stand_in])
+        return final, tuning, bandwidths
+
+    def _adapted(self, smoother: Smoother) -> Smoother:
+        """The smoother under this model's intercept."""
+        return smoother if self.fit_intercept else partial(uncentred, smoother)

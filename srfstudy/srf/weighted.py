@@ -29,7 +29,7 @@ from srfstudy.srf.laws import Law
 from srfstudy.srf.regressor import SRFRegressor
 from srfstudy.srf.rounds import KINDS, Chains, best_of, most_rounds, ranked_laws, run_rounds
 from srfstudy.srf.single_index import SingleIndex, fit_single_index, fit_validated_index
-from srfstudy.srf.smoothers import SMOOTHERS, Smoother, continued, damped_local_linear, uncentred
+from srfstudy.srf.smoothers import SMOOTHERS, Smoother, continued, damped_local_linear
 from srfstudy.srf.stages import AUTO_SIZES, Settings, Stage, even_parts, grow_block, reweigh
 from srfstudy.srf.trials import foresee, trends_go_on
 from srfstudy.srf.tuning import Search
@@ -116,7 +116,7 @@ class WeightedSRFRegressor(SRFRegressor):
         1 is sparse with equal weights. In a sparse law a weight is the chance that a direction
         holds the input. In a rotated law it is the input's variance over the largest.
     best_round_ : int
-        The round with the least error. Its law drew the first block.
+        The position of the least of `round_errors_`. That round's law drew the first block.
     input_weights_ : ndarray of shape (n_features,)
         That round's weights. They are no test: to learn which inputs matter, use `select_inputs`.
     extrapolation_ : {"linear", "constant"}
@@ -305,8 +305,7 @@ class WeightedSRFRegressor(SRFRegressor):
 
     def _adapted(self, smoother: Smoother) -> Smoother:
         """The smoother under this model's intercept and extrapolation."""
-        if not self.fit_intercept:
-            smoother = partial(uncentred, smoother)
+        smoother = super()._adapted(smoother)
         if self.extrapolation_ == "linear":
             smoother = partial(continued, smoother)
         return smoother

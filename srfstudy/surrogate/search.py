@@ -79,8 +79,9 @@ def _plain_model(runs: TrainingSet, may_be_rough: bool) -> Candidate:
     starts = [
         Candidate(smooth_start(runs.unit_bends), rough=False),
         Candidate(wavy_start(runs.unit_bends), rough=False),
-        Candidate(wavy_start(runs.unit_bends), rough=may_be_rough),
     ]
+    if may_be_rough:
+        starts.append(Candidate(wavy_start(runs.unit_bends), rough=True))
     return _best_from(starts, runs)
 
 
