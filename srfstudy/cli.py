@@ -1,6 +1,7 @@
 """The ``srfstudy`` command."""
 
 import signal
+import sys
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,9 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="srfstudy")
 def main() -> None:
     """Reproduce the study of supervised random features, or run it on your own table."""
+    # With JupyterLab installed, jsonschema spends a second importing this optional grammar. No
+    # notebook's schema uses it, and None makes the import fail at once.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
 main.add_command(analyze)
