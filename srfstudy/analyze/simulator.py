@@ -60,10 +60,11 @@ def sensitivity_of(
         output = model.output_summary()
         doubts = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
         indices.insert(3, "derivative", np.nan)
-        if all(table.X.dtypes == "float64"):  # A label has no slope.
+        is_correlated = bool(model.correlation_.ne(0).sum().max() > 1)
+        # A label has no slope, and the index of slopes holds only for independent inputs.
+        if all(table.X.dtypes == "float64") and not is_correlated:
             features = SensitivityRFERegressor(distributions=distributions, random_state=seed)
             indices["derivative"] = features.fit(table.X, table.y).sensitivity()["derivative"]
-    is_correlated = bool(model.correlation_.ne(0).sum().max() > 1)
     indices = indices.sort_values("shapley" if is_correlated else "total", ascending=False)
     return Sensitivity(
         indices=indices.reset_index(names="column"),

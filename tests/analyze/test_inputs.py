@@ -40,6 +40,17 @@ def test_indices_follow_the_given_distributions_and_failed_runs_are_named(reques
     assert any("failed" in doubt and "b" in doubt for doubt in found.doubts)
 
 
+def test_only_independent_inputs_get_a_derivative_index(request_for):
+    def derivatives(text):
+        read = prepare(request_for(text))
+        found = sensitivity_of(read.table, read.distributions, read.correlation, seed=2026)
+        return found.indices["derivative"]
+
+    text = NORMAL + 'b = { distribution = "normal", mean = 0, sd = 0.5 }\n'
+    assert list(derivatives(text)) == pytest.approx([0.8, 0.2], abs=0.01)
+    assert derivatives(text + "[correlations]\na.b = -0.8").isna().all()
+
+
 def test_the_documented_file_is_read(request_for):
     page = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
     (text,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
