@@ -15,7 +15,7 @@ from srfstudy.analyze.inference.design import Design, Level, design_of
 from srfstudy.analyze.inference.effects import Change, Effect, Interaction
 from srfstudy.analyze.inference.mixed_model import LEVEL
 from srfstudy.analyze.inference.verdicts import Inference, Verdict, infer
-from srfstudy.analyze.predictor import Predictor, mean_rates
+from srfstudy.analyze.predictor import Predictor, rates_of
 from srfstudy.analyze.preparation import Prepared
 from srfstudy.analyze.reading.table import UserTable
 from srfstudy.analyze.target import Target
@@ -26,6 +26,7 @@ MAX_EFFECTS = 6  # Those that are described in full.
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200  # The saved model's change along an effect is a mean over so many rows.
 _COPIED = 1.1  # If dropping copies leaves hardly more rows than settings, they were pasted.
+_AVERAGED_ERRORS = 2  # That mean may be off by so many standard errors.
 # Folds learn a chance pattern from each other's rows, so only a clear gain in a model is tested:
 # one that is over this share of the mean's error, by this many margins (a one-sided 0.1%).
 _LEAST_LEARNT = 0.005
@@ -53,6 +54,8 @@ class Findings:
         Those of the inputs that matter and of their seasons, or else of the likeliest input.
     in_model : dict of float
         For each of those effects, the same change in the saved model; NaN along a time.
+    short_in_model : set of Effect
+        Those of which the saved model clearly shows less than half.
     interactions : list of Interaction
         The leading effects that depend on another input, under any reading of the design.
     raw : list of RawComparison
@@ -64,6 +67,7 @@ class Findings:
     importance: pd.DataFrame
     effects: list[Effect]
     in_model: dict[Effect, float]
+    short_in_model: set[Effect]
     interactions: list[Interaction]
     raw: list[RawComparison]
     confounded: list[str]
@@ -96,7 +100,7 @@ class Findings:
     def unmodelled(self) -> list[str]:
         """The inputs of whose clear effect the saved model shows less than half."""
         clear = [effect for effect in self.clear_effects if effect.change.is_clear]
-        return [effect.name for effect in clear if self.in_model[effect] / effect.change.size < 0.5]
+        return [effect.name for effect in clear if effect in self.short_in_model]
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -137,11 +141,13 @@ def find(prepared: Prepared, comparison: Comparison, model: Predictor) -> Findin
     related = sizes.related_alone(design)
     confounded = [name for name in related if name in table.X]
     confounded = [name for name in confounded if not inference.verdicts[name].matters]
+    in_model = {effect: _change_in_model(model, table, effect) for effect in effects}
     return Findings(
         inference=inference,
         importance=importance,
         effects=effects,
-        in_model={effect: _change_in_model(model, table, effect) for effect in effects},
+        in_model={effect: change.size for effect, change in in_model.items()},
+        short_in_model={effect for effect in effects if _is_short(in_model[effect], effect.change)},
         interactions=_interactions(inference, verdicts, leading),
         raw=_raw_comparisons(inference, leading, confounded),
         confounded=confounded,
@@ -232,17 +238,30 @@ def _raw_comparisons(
     return found
 
 
-def _change_in_model(model: Predictor, table: UserTable, effect: Effect) -> float:
-    """The saved model's mean change between the two ends of an effect."""
+def _change_in_model(model: Predictor, table: UserTable, effect: Effect) -> Change:
+    """The saved model's mean change between the two ends of an effect.
+
+    Its interval is for taking the mean over a sample of the table's rows.
+    """
     name = effect.variable.column
     is_time = table.time is not None and name == table.time.name
     if effect.is_season or (is_time and model.blend):  # A blend forecasts only the future.
-        return np.nan
+        return Change(np.nan, np.nan, np.nan)
     positions = np.random.default_rng(0).permutation(len(table.X))[:_AVERAGED_ROWS]
     rows = rows_of(table, positions)
-    means = []
+    rates = []
     for end in effect.ends:
         X = rows.X.reset_index(drop=True)
         X[name] = pd.Series([end] * len(X)).astype(X[name].dtype)
-        means.append(mean_rates(model, replace(rows, X=X))[effect.output])
-    return float(means[1] - means[0])
+        rates.append(rates_of(model, replace(rows, X=X))[:, effect.output])
+    changes = rates[1] - rates[0]
+    size = float(changes.mean())
+    share_left_out = 1 - len(changes) / len(table.X)
+    margin = _AVERAGED_ERRORS * float(changes.std() * np.sqrt(share_left_out / len(changes)))
+    return Change(size, size - margin, size + margin)
+
+
+def _is_short(in_model: Change, change: Change) -> bool:
+    """Whether the model's whole interval falls short of half of a `change`."""
+    half = change.size / 2
+    return in_model.high < half if half > 0 else in_model.low > half

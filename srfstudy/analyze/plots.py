@@ -88,7 +88,8 @@ def calibration(tables: Mapping[str, pd.DataFrame]) -> Figure:
     axes.plot([0, 1], [0, 1], color=style.INK, linewidth=0.8)
     lines = []
     for table in tables.values():
-        lines += axes.plot(table["stated"], table["observed"], "o-", linewidth=1)
+        # A line through bands of one or two rows would draw their noise as a pattern.
+        lines += axes.plot(table["stated"], table["observed"], "o")
         colour = lines[-1].get_color()
         axes.vlines(table["stated"], table["low"], table["high"], color=colour, alpha=0.35)
     axes.set(xlabel="Stated probability", ylabel="Observed share")

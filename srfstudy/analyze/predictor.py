@@ -116,12 +116,12 @@ def interval(model: Predictor, X: pd.DataFrame, coverage: float, weights: Vector
     return bounds.round(9) if model.is_counts else bounds  # Whole counts, from their rates.
 
 
-def mean_rates(model: Predictor, rows: NewRows) -> Vector:
-    """The whole model's mean prediction of some `rows`, each with an exposure of 1."""
+def rates_of(model: Predictor, rows: NewRows) -> Matrix:
+    """The whole model's prediction for each of some `rows`, with an exposure of 1."""
     rates = expected(model, rows.X)
     if model.blend:
         rates = model.blend.mixed(rates, rows, np.ones(len(rates)))
-    return rates.mean(axis=0)
+    return rates
 
 
 def predict_rows(model: Predictor, new: NewRows) -> tuple[pd.DataFrame, list[str]]:

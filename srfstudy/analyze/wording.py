@@ -81,6 +81,7 @@ _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("srfstudy.analyze", ""), undefined=jinja2.StrictUndefined
 )
 _ENVIRONMENT.globals.update(option=option, end=_END)
+_ENVIRONMENT.tests.update(missing=pd.isna)
 _ENVIRONMENT.filters.update(
     cell=cell,
     duration=_duration,

@@ -10,10 +10,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression
 
 from srfstudy.analyze import Request, load_model, plots, tables
 from srfstudy.analyze.blend import best_weights
+from srfstudy.analyze.inference.effects import Change
 from srfstudy.analyze.methods import LINEAR, fit, formula_of, methods_for
 from srfstudy.analyze.predictor import expected
 from srfstudy.analyze.reading.new_rows import NewRows
@@ -21,6 +23,19 @@ from srfstudy.analyze.target import Target
 from srfstudy.analyze.wording import number, say
 
 SECTIONS = ("summary", "inputs", "scores", "coverage", "predictions")
+
+
+class Product(RegressorMixin, BaseEstimator):
+    """The product of the inputs, with an interval of plus or minus the coverage."""
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.prod(np.asarray(X, dtype=float), axis=1)
+
+    def predict_interval(self, X, coverage):
+        return self.predict(X)[:, None] + [-coverage, coverage]
 
 
 def shown(analysis, page):
@@ -79,6 +94,37 @@ def test_sentences_and_tables_give_a_chance_in_one_form(analyse, page):
     (right,) = re.findall(r"right (\S+) of the time", text)
     assert f"<td>{points} (" in text
     assert f"<td>{right} (" in text
+
+
+def test_a_change_that_may_be_zero_is_given_no_direction(analyse, line):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=30)})
+    results = analyse(table.assign(y=np.arange(30) % 7 - 9 * table["x"]), line).results
+    (effect,) = results.findings.effects
+    clear = say("difference", effect, Change(-2, -3, -1), results)
+    assert "falls by 2.00 (95% interval 1.00 to 3.00)" in clear
+    unclear = say("difference", effect, Change(-2, -5, 1), results)
+    assert "changes by -2.00 (95% interval -5.00 to 1.00)" in unclear
+
+
+def test_the_model_is_not_blamed_for_the_rows_that_were_averaged(analyse):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1000, 2)), columns=["a", "b"])
+    # The rows that are averaged hide the mean effect of a, which the model knows exactly.
+    averaged = np.random.default_rng(0).permutation(1000)[:200]
+    table["b"] += 0.1 - table["b"].mean()
+    table.loc[averaged, "b"] -= table.loc[averaged, "b"].mean()
+    table["y"] = table["a"] * table["b"] + rng.normal(0, 0.05, 1000)
+    findings = analyse(table, Product()).results.findings
+    (effect,) = [effect for effect in findings.effects if effect.name == "a"]
+    assert effect.change.is_clear
+    assert findings.in_model[effect] < effect.change.size / 2
+    assert "a" not in findings.unmodelled
+
+
+def test_a_check_on_few_rows_is_called_rough(analyse, line):
+    x, noise = np.random.default_rng(0).normal(size=(2, 20))
+    results = analyse(pd.DataFrame({"x": x, "y": x + 0.6 * noise}), line).results
+    assert "too few for a close check" in say("coverage", results)
 
 
 def test_a_users_plot_settings_do_not_reach_the_report(analyse, line, page):
