@@ -7,20 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
+from srfstudy.study.style import with_palette
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 NARROW_WIDTH = 4.2  # Inches. On a phone, type then keeps nearly its size.
-
-
-def with_palette(png: bytes) -> bytes:
-    """The picture in 256 colours, which takes a third of the room on a page."""
-    from PIL import Image
-
-    small = io.BytesIO()
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.quantize(method=Image.Quantize.FASTOCTREE).save(small, "png")
-    return small.getvalue()
 
 
 def narrow_png(wide: "Figure") -> str:
