@@ -153,6 +153,32 @@ def test_a_phone_gets_the_panels_of_a_wide_figure_stacked_and_named():
     assert stacked(wide) is None
 
 
+def test_a_phone_gets_no_form_whose_labels_overprint():
+    wide, panel = style.figure()
+    panel.set_xticks(range(6), list("abcdef"))
+    assert narrow_png(wide)
+    panel.set_xticks(range(6), ["Feature machine"] * 6)
+    assert not narrow_png(wide)
+
+    wide, panel = style.figure()
+    for place in (0.1, 0.3):
+        panel.text(place, 0.5, "0.44 (4 failed)")
+    assert not narrow_png(wide)
+
+
+def test_a_phone_keeps_long_titles_shared_labels_and_a_legend_from_a_spare_panel():
+    wide, (first, second, spare) = style.figure(1, 3, sharey=True)
+    lines = first.plot([[1, 2], [3, 4]])
+    first.set_ylabel("Error")
+    second.set_title("A title that is a good deal longer than the screen of a phone is wide")
+    spare.axis("off")
+    spare.legend(lines, ["A label that takes over half of the width"] * 2, title="Bandwidth")
+    narrow = stacked(wide)
+    assert [panel.get_ylabel() for panel in narrow.axes] == ["Error", "Error"]
+    assert [legend.get_title().get_text() for legend in narrow.legends] == ["Bandwidth"]
+    assert narrow_png(wide)
+
+
 def test_a_named_report_is_linked_only_if_the_run_has_it(tmp_path):
     pages = folder(tmp_path, ["tour", "speed"], text="See `speed`, `tour` and `claims`.")
     assert links(pages["tour.html"], "main p a") == ["speed.html"]
