@@ -109,18 +109,17 @@ def slides(results: Results) -> pd.DataFrame:
 
 def structures(results: Results) -> pd.DataFrame:
     """Weighted SRF beside its peers, over the functions of known structure."""
-    fails_above = 0.5  # As in the report.
     paired = results["structures"].pivot_table("score", ["problem", "replication"], "method")
-    new_scores = results["structures_sweeps"].groupby("method")["score"]
+    new_fits = results["structures_sweeps"].groupby("method")
     rows = {}
     for method, fits in results["structures"].groupby("method", sort=False):
-        on_new = new_scores.get_group(method)
+        on_new = new_fits.get_group(method)
         rows[method] = {
             "Error": percent(gmean(fits["score"])),
-            "Fits that fail": percent((fits["score"] > fails_above).mean()),
+            "Fits that fail": percent(fits["failed"].mean()),
             "Seconds": two_digits(fits["seconds"].median()),
-            "Error on new functions": percent(gmean(on_new)),
-            "Fits that fail there": percent((on_new > fails_above).mean()),
+            "Error on new functions": percent(gmean(on_new["score"])),
+            "Fits that fail there": percent(on_new["failed"].mean()),
         }
         if method != WEIGHTED:
             problems = paired[[WEIGHTED, method]].dropna().groupby("problem")
