@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from srfstudy.study.style import with_palette
+from srfstudy.study.pictures import with_palette
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,8 +14,8 @@ from srfstudy.paths import write_files
 from srfstudy.settings import ANSWER, RECORD, Settings
 from srfstudy.study.backends import RunError
 from srfstudy.study.narrow import narrow_png
+from srfstudy.study.pictures import with_palette
 from srfstudy.study.prose import Markup, as_html, table_html
-from srfstudy.study.style import with_palette
 from srfstudy.study.tasks import Row, Task, run_tasks
 from srfstudy.study.verification import Replay, as_record
 

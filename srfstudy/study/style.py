@@ -1,6 +1,5 @@
 """The one plot style. Workers import it too, so matplotlib loads only when it is used."""
 
-import io
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,13 +122,3 @@ def plain_log_ticks(axis: Any, *, dense: bool = True) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7 if dense else 5))
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,g}"))
     axis.set_minor_locator(ticker.NullLocator())
-
-
-def with_palette(png: bytes) -> bytes:
-    """The picture in 256 colours, which takes a third of the room on a page."""
-    from PIL import Image
-
-    small = io.BytesIO()
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.quantize(method=Image.Quantize.FASTOCTREE).save(small, "png")
-    return small.getvalue()
