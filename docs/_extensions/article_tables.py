@@ -36,6 +36,8 @@ def sizes(results: Results) -> pd.DataFrame:
         "The paper's simulations": ("simulations", "n_train"),
         "The paper's real tables": ("real_data", "n_train"),
         "The slides' functions": ("sensitivity_weighting", "n_rows"),
+        "Our twelve functions": ("structures", "n_rows"),
+        "Our new functions": ("structures_sweeps", "n_rows"),
     }
     rows = {}
     for title, (file, n_rows) in experiments.items():
