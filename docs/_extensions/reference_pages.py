@@ -39,6 +39,7 @@ CONSTANTS = {
     "PAPER_METHODS": "The names of the methods that the paper compares, in its tables' order.",
     "PREVIEW": "The HTML of the note that opens a report made at the quick size.",
     "SIXTEEN": "The names of the test simulators on which `Surrogate` is measured.",
+    "STRUCTURES": "The functions of known structure, each a `Structure` by name.",
 }
 
 
@@ -46,7 +47,8 @@ def entry(path: str) -> str:
     """The directive that documents one name."""
     value = pkgutil.resolve_name(path)
     if inspect.ismodule(value):
-        return f".. automodule:: {path}\n   :members:\n"
+        # Without a heading, its functions would seem to be the package's own.
+        return f"{path}\n{'-' * len(path)}\n\n.. automodule:: {path}\n   :members:\n"
     if inspect.isclass(value):
         return f".. autoclass:: {path}\n   :members:\n   :inherited-members:\n"
     if callable(value):
@@ -60,7 +62,9 @@ def entry(path: str) -> str:
 def write_pages(app: Sphinx) -> None:
     """One page for each estimator of the top package, and one for each other package."""
     pages: dict[str, list[str]] = {}
-    for path, name in NAMES.items():
+    # A module comes last, since its section runs to the end of the page.
+    for path in sorted(NAMES, key=lambda path: inspect.ismodule(pkgutil.resolve_name(path))):
+        name = NAMES[path]
         package = path.rpartition(".")[0]
         title = name if package == "srfstudy" else package
         opening = (
