@@ -17,6 +17,7 @@ extensions = [
     "repository_pages",
     "reference_pages",
     "report_pages",
+    "phone_pages",
 ]
 
 myst_enable_extensions = ["attrs_inline", "dollarmath"]
