@@ -10,81 +10,66 @@ Gaussian or, if `rough`, Matern 3/2 (Rasmussen and Williams, 2006, section 4.2).
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.decay import decay
 from srfstudy._numerics.jit import compiled
-
-
-@compiled
-def _decay(s: float) -> float:
-    """exp(-s) to 1e-14, as exp(-s / 32) ** 32 by its series, which unlike exp is vectorised."""
-    t = -min(s, 32.0) / 32
-    p = 1 / 40320 + t * (1 / 362880 + t * (1 / 3628800 + t * (1 / 39916800 + t / 479001600)))
-    p = 1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040 + t * p)))
-    p = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * p)))
-    for _ in range(5):
-        p *= p
-    return p
 
 
 @compiled
 def _correlation(gap: float, rough: bool) -> tuple[float, float]:
     """The value and slope of k: (1 + |gap|) exp(-|gap|) if `rough`, else exp(-gap^2 / 2)."""
     size = abs(gap)
-    decay = _decay(size if rough else size * size / 2)
-    k = (1 + size) * decay if rough else decay
-    return k, -gap * decay
-
-
-@compiled
-def _fill_row(
-    point: Vector,
-    others: Matrix,
-    rho: Vector,
-    alpha: Vector,
-    rough: bool,
-    product: Vector,
-    total: Vector,
-) -> None:
-    """Fill in the product and the sum, for a point and as many of the others as they hold."""
-    product[:] = 1.0
-    total[:] = 0.0
-    for i in range(len(point)):
-        own = point[i]
-        theirs = others[i]
-        rho_i = rho[i]
-        alpha_i = alpha[i]
-        for b in range(len(product)):
-            k, _ = _correlation(own - theirs[b], rough)
-            product[b] *= 1 - rho_i + rho_i * k
-            total[b] += alpha_i * k
+    envelope = decay(size if rough else size * size / 2)
+    k = (1 + size) * envelope if rough else envelope
+    return k, -gap * envelope
 
 
 @compiled
 def cross(left: Matrix, right: Matrix, rho: Vector, alpha: Vector, rough: bool) -> Matrix:
     """K for each point of `left` and each of `right`.
 
-    Where a point differs from the one before in at most a third of the inputs, as the points of
-    Sobol' indices do, only those inputs' factors are exchanged.
+    The points of Sobol' indices switch a few inputs at a time, each between two values. So k is
+    kept for each input's last two values. And where a point differs from the one before in at most
+    a third of the inputs, only those inputs' factors are exchanged.
     """
-    K = np.empty((left.shape[1], right.shape[1]))
-    product = np.empty(right.shape[1])
-    total = np.empty(right.shape[1])
+    n_inputs, n_right = right.shape
+    K = np.empty((left.shape[1], n_right))
+    product = np.empty(n_right)
+    total = np.empty(n_right)
+    kept_values = np.full((n_inputs, 2), np.nan)
+    kept_k = np.empty((n_inputs, 2, n_right))
+    current = np.zeros(n_inputs, np.intp)  # Which of the two each input has now.
+    changed = np.empty(n_inputs, np.intp)
     for a in range(len(K)):
-        changed = np.flatnonzero(left[:, a] != left[:, a - 1])
-        if a == 0 or 3 * len(changed) > len(left):
-            _fill_row(left[:, a].copy(), right, rho, alpha, rough, product, total)
+        n_changed = 0
+        for i in range(n_inputs):
+            own = left[i, a]
+            if own == kept_values[i, current[i]]:
+                continue
+            changed[n_changed] = i
+            n_changed += 1
+            current[i] = slot = 1 - current[i]
+            if own != kept_values[i, slot]:
+                kept_values[i, slot] = own
+                for b in range(n_right):
+                    kept_k[i, slot, b], _ = _correlation(own - right[i, b], rough)
+
+        if 3 * n_changed > n_inputs:
+            product[:] = 1.0
+            total[:] = 0.0
+            for i in range(n_inputs):
+                slot, rho_i, alpha_i = current[i], rho[i], alpha[i]
+                for b in range(n_right):
+                    product[b] *= 1 - rho_i + rho_i * kept_k[i, slot, b]
+                    total[b] += alpha_i * kept_k[i, slot, b]
         else:
-            for i in changed:
-                was = left[i, a - 1]
-                now = left[i, a]
-                theirs = right[i]
-                rho_i = rho[i]
-                alpha_i = alpha[i]
-                for b in range(len(total)):
-                    old, _ = _correlation(was - theirs[b], rough)
-                    new, _ = _correlation(now - theirs[b], rough)
+            for i in changed[:n_changed]:
+                slot, rho_i, alpha_i = current[i], rho[i], alpha[i]
+                for b in range(n_right):
+                    new = kept_k[i, slot, b]
+                    old = kept_k[i, 1 - slot, b]
                     product[b] *= (1 - rho_i + rho_i * new) / (1 - rho_i + rho_i * old)
                     total[b] += alpha_i * (new - old)
-        for b in range(len(total)):
+        for b in range(n_right):
             K[a, b] = product[b] + total[b]
     return K
 
@@ -92,12 +77,16 @@ def cross(left: Matrix, right: Matrix, rho: Vector, alpha: Vector, rough: bool) 
 @compiled
 def lower_parts(points: Matrix, rho: Vector, alpha: Vector, rough: bool) -> tuple[Matrix, Matrix]:
     """The lower triangles of the product and of the sum, for the points with themselves."""
-    n = points.shape[1]
-    product = np.zeros((n, n))
-    total = np.zeros((n, n))
-    for a in range(n):
-        point = points[:, a].copy()
-        _fill_row(point, points, rho, alpha, rough, product[a][: a + 1], total[a][: a + 1])
+    n_inputs, n_points = points.shape
+    product = np.tri(n_points)
+    total = np.zeros((n_points, n_points))
+    for a in range(n_points):
+        for i in range(n_inputs):
+            own, rho_i, alpha_i = points[i, a], rho[i], alpha[i]
+            for b in range(a + 1):
+                k, _ = _correlation(own - points[i, b], rough)
+                product[a, b] *= 1 - rho_i + rho_i * k
+                total[a, b] += alpha_i * k
     return product, total
 
 

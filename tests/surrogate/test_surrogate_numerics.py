@@ -51,6 +51,17 @@ def test_the_compiled_kernel_equals_its_formula(n_inputs, scale, rough):
     )
 
 
+@given(st.integers(1, 9), st.integers(1, 3), st.booleans())
+def test_points_that_return_to_earlier_values_get_their_own_kernel(n_inputs, n_levels, rough):
+    rng = np.random.default_rng(0)
+    right, (rho, alpha) = rng.normal(size=(n_inputs, 7)), rng.random((2, n_inputs))
+    left = ((rng.random((n_inputs, 60)) < 0.3).cumsum(axis=1) % n_levels).astype(float)
+    one_by_one = [
+        product_kernel.cross(point[:, None].copy(), right, rho, alpha, rough) for point in left.T
+    ]
+    assert_allclose(product_kernel.cross(left, right, rho, alpha, rough), np.vstack(one_by_one))
+
+
 @pytest.mark.parametrize("rough", [False, True])
 def test_the_likelihood_s_gradient_equals_its_differences(rough):
     runs, h = random_runs()

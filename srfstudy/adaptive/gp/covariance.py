@@ -18,7 +18,7 @@ from srfstudy.adaptive.gp.pairs import Pairs, Precision
 from srfstudy.adaptive.gp.warps import Prepared, Warp
 
 # A block of covariances this size stays in the processor's cache.
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**17
 BLOCK_COLUMNS = 2048
 
 # Given W, the gradient of sum(W * K) through the left rows: in the hyperparameters, and the rows.

@@ -14,6 +14,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from srfstudy._numerics.arrays import Matrix, Vector
+from srfstudy._numerics.decay import decay_in_place
 from srfstudy.adaptive.gp.hyperparameters import Parameters, Prior
 from srfstudy.adaptive.gp.pairs import FAR, Pairs
 
@@ -112,7 +113,7 @@ class Exponential(Radial):
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
         distances += CUSP**2
         r = np.sqrt(distances, out=distances)
-        correlation = np.exp(CUSP - r)
+        correlation = decay_in_place(r - CUSP)
         return correlation, np.divide(correlation, r, out=r)
 
 
@@ -130,8 +131,7 @@ class Mondrian(Radial):
         return _radial_priors(scale=0.5 / n_terms, log_amplitude=-0.3)
 
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
-        exponents = np.negative(distances, out=distances)
-        correlation = np.exp(exponents, out=exponents)
+        correlation = decay_in_place(distances)
         return correlation, 2 * correlation
 
 
@@ -159,8 +159,8 @@ class SquaredExponential(Radial):
 
     def profile(self, distances: Matrix) -> tuple[Matrix, Matrix]:
         exponents = np.minimum(distances, 2 * FAR, out=distances)
-        exponents *= -0.5
-        correlation = np.exp(exponents, out=exponents)
+        exponents *= 0.5
+        correlation = decay_in_place(exponents)
         return correlation, correlation
 
     def evaluate(self, own: Parameters, scales: Vector, pairs: Pairs) -> tuple[Matrix, Pullback]:
