@@ -25,8 +25,8 @@ MAX_EFFECTS = 6  # Those that are described in full.
 
 _TESTED_SAMPLES = 10  # The regression is so cheap that it can take this many times the sample.
 _AVERAGED_ROWS = 200  # The saved model's change along an effect is a mean over so many rows.
-_COPIED = 1.1  # If dropping copies leaves hardly more rows than settings, they were pasted.
 _AVERAGED_ERRORS = 2  # That mean may be off by so many standard errors.
+_COPIED = 1.1  # If dropping copies leaves hardly more rows than settings, they were pasted.
 # Folds learn a chance pattern from each other's rows, so only a clear gain in a model is tested:
 # one that is over this share of the mean's error, by this many margins (a one-sided 0.1%).
 _LEAST_LEARNT = 0.005
@@ -52,10 +52,8 @@ class Findings:
         A row for each input, the most important first, with whether it ``matters``.
     effects : list of Effect
         Those of the inputs that matter and of their seasons, or else of the likeliest input.
-    in_model : dict of float
+    in_model : dict of Change
         For each of those effects, the same change in the saved model; NaN along a time.
-    short_in_model : set of Effect
-        Those of which the saved model clearly shows less than half.
     interactions : list of Interaction
         The leading effects that depend on another input, under any reading of the design.
     raw : list of RawComparison
@@ -66,8 +64,7 @@ class Findings:
     inference: Inference
     importance: pd.DataFrame
     effects: list[Effect]
-    in_model: dict[Effect, float]
-    short_in_model: set[Effect]
+    in_model: dict[Effect, Change]
     interactions: list[Interaction]
     raw: list[RawComparison]
     confounded: list[str]
@@ -100,7 +97,7 @@ class Findings:
     def unmodelled(self) -> list[str]:
         """The inputs of whose clear effect the saved model shows less than half."""
         clear = [effect for effect in self.clear_effects if effect.change.is_clear]
-        return [effect.name for effect in clear if effect in self.short_in_model]
+        return [effect.name for effect in clear if _is_short(self.in_model[effect], effect.change)]
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -141,13 +138,11 @@ def find(prepared: Prepared, comparison: Comparison, model: Predictor) -> Findin
     related = sizes.related_alone(design)
     confounded = [name for name in related if name in table.X]
     confounded = [name for name in confounded if not inference.verdicts[name].matters]
-    in_model = {effect: _change_in_model(model, table, effect) for effect in effects}
     return Findings(
         inference=inference,
         importance=importance,
         effects=effects,
-        in_model={effect: change.size for effect, change in in_model.items()},
-        short_in_model={effect for effect in effects if _is_short(in_model[effect], effect.change)},
+        in_model={effect: _change_in_model(model, table, effect) for effect in effects},
         interactions=_interactions(inference, verdicts, leading),
         raw=_raw_comparisons(inference, leading, confounded),
         confounded=confounded,

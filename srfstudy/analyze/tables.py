@@ -41,7 +41,7 @@ def sizes_file(results: Results) -> pd.DataFrame:
             "from": effect.ends[0],
             "to": effect.ends[1],
             **effect.change._asdict(),
-            "in_model": findings.in_model[effect],
+            "in_model": findings.in_model[effect].size,
             "p_value": p_values[effect.variable.column],
         }
         for effect in findings.effects
@@ -57,7 +57,7 @@ def sizes(results: Results) -> pd.DataFrame:
     for effect in findings.effects[:_MOST_ROWS]:
         p_value = p_values[effect.variable.column]
         row = _effect_row(effect, {}, effect.change)
-        row["In the saved model"] = number(_scale(effect) * findings.in_model[effect])
+        row["In the saved model"] = number(_scale(effect) * findings.in_model[effect].size)
         is_tiny = p_value < _SMALLEST_P_VALUE
         row["P-value"] = f"under {_SMALLEST_P_VALUE}" if is_tiny else f"{p_value:.2g}"
         rows.append(row)

@@ -117,7 +117,7 @@ def test_the_model_is_not_blamed_for_the_rows_that_were_averaged(analyse):
     findings = analyse(table, Product()).results.findings
     (effect,) = [effect for effect in findings.effects if effect.name == "a"]
     assert effect.change.is_clear
-    assert findings.in_model[effect] < effect.change.size / 2
+    assert findings.in_model[effect].size < effect.change.size / 2
     assert "a" not in findings.unmodelled
 
 

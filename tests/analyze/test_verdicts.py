@@ -56,7 +56,9 @@ def test_a_trial_at_six_centres(analyse):
     (effect,) = analysis.results.findings.effects
     assert (effect.label, effect.ends) == ("cured", ("control", "treated"))
     assert 0.45 < effect.change.low < 0.6 < effect.change.high < 0.7
-    assert analysis.results.findings.in_model[effect] == pytest.approx(effect.change.size, abs=0.05)
+    assert analysis.results.findings.in_model[effect].size == pytest.approx(
+        effect.change.size, abs=0.05
+    )
     right = f"right {score(analysis, 'accuracy'):.1%} of the time, against 57.3% by always guessing"
     assert right in headline(analysis)
 
