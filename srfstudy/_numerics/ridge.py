@@ -97,14 +97,14 @@ def solve_shifted(gram: Matrix, rhs: Vector, penalties: Vector, *, scale: float)
             factor = cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
         return cho_solve(factor, rhs[:, None], check_finite=False)
 
-    # The sizes of the workspaces, here and in `rotate`, let LAPACK work in blocks of 64 columns.
+    # The workspaces, here and in `rotate`, set the width of LAPACK's blocks. One column needs none.
     packed, diagonal, beside, tau, _ = lapack.dsytrd(
-        gram, lower=True, lwork=64 * size, overwrite_a=True
+        gram, lower=True, lwork=16 * size, overwrite_a=True
     )
     reflectors = np.asfortranarray(packed[1:, :-1])
 
     def rotate(columns: Matrix, transpose: str) -> Matrix:
-        work = 64 * columns.shape[1] + 65 * 64
+        work = 64 * columns.shape[1] + 65 * 64 if columns.shape[1] > 1 else 1
         rest = lapack.dormqr("L", transpose, reflectors, tau, columns[1:], work)[0]
         return np.vstack([columns[:1], rest])
 
