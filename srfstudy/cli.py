@@ -1,5 +1,6 @@
 """The ``srfstudy`` command."""
 
+import gc
 import signal
 import sys
 import textwrap
@@ -13,7 +14,7 @@ from srfstudy.analyze.command import analyze, jobs_option, predict
 from srfstudy.paths import COMMITTED_RESULTS
 from srfstudy.runner import catalog, parameters
 from srfstudy.runner.errors import NotebookFailed, RequestError
-from srfstudy.settings import Sample, Settings
+from srfstudy.settings import OBJECTS_PER_COLLECTION, Sample, Settings
 
 if TYPE_CHECKING:
     from srfstudy.runner.verify import Findings
@@ -44,6 +45,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="srfstudy")
 def main() -> None:
     """Reproduce the study of supervised random features, or run it on your own table."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     # With JupyterLab installed, jsonschema spends a second importing this optional grammar. No
     # notebook's schema uses it, and None makes the import fail at once.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]

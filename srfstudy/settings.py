@@ -14,6 +14,8 @@ import click
 
 ANSWER = "srfstudy_answer"  # In the metadata of the output that a report opens with.
 RECORD = ".replications.jsonl.gz"  # After a run's name: the file with the rows of all its tasks.
+# At Python's 700, looking for garbage takes a tenth of the time of importing the libraries.
+OBJECTS_PER_COLLECTION = 50_000
 MEASURED = re.compile("seconds|gigabytes", re.IGNORECASE)  # Columns that no seed fixes.
 FOLDER_VARIABLES = (
     "SRFSTUDY_CACHE",
@@ -66,6 +68,7 @@ class Sample(NamedTuple):
     seed: int
     tolerance: float
     elsewhere: bool = False  # The run had another processor, or other numerical packages.
+    size_label: str = ""  # Tasks that differ only in this label and their seed are one problem's.
 
     def agree(self, stored: Any, fresh: Any) -> bool:
         """Whether two values are the same text, or numbers that differ by rounding."""

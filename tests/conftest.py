@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before numpy loads: the test workers already fill the cores.
@@ -6,6 +7,9 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import pytest
 from hypothesis import settings
 
+from srfstudy.settings import OBJECTS_PER_COLLECTION
+
+gc.set_threshold(OBJECTS_PER_COLLECTION)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -17,9 +17,10 @@ def narrow_form(file_name: str) -> str:
     """In base 64, the narrow form of a figure that a notebook of the run saved, if it has one."""
     for notebook in sorted(RUN.glob("*.ipynb")):
         for cell in nbformat.read(notebook, 4).cells:
-            if f'save_as="{file_name}"' in cell.source:
-                figures = [each for each in cell.outputs if "image/png" in each.get("data", {})]
-                return figures[-1].metadata["image/png"].get("narrow", "")
+            for output in cell.get("outputs", []):
+                picture = output.get("metadata", {}).get("image/png", {})
+                if picture.get("saved_as") == file_name:
+                    return picture["narrow"]
     return ""
 
 

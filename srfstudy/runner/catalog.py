@@ -26,7 +26,7 @@ class Notebook:
     question: str  # The first paragraph under the title.
     defaults: dict[str, Any]  # Each parameter's value,
     comments: dict[str, str]  # and the comment beside it.
-    # The runner reads "runs_alone", "magnifies_rounding", and "not_verifiable", which is a reason.
+    # What the runner reads here is listed in docs/extending.md.
     options: dict[str, Any]  # Its metadata under "srfstudy".
 
 

@@ -18,10 +18,13 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from srfstudy.runner import watchdog
-from srfstudy.settings import FOLDER_VARIABLES, Settings
+from srfstudy.settings import FOLDER_VARIABLES, OBJECTS_PER_COLLECTION, Settings
 
 _AS_UNDER_JUPYTER = ("-m", "ipykernel_launcher")  # It imports from the folder that it runs in.
-_ISOLATED = ("-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True")
+_ISOLATED = (
+    *("-m", "ipykernel", "--InteractiveShellApp.ignore_cwd=True"),
+    f"--InteractiveShellApp.exec_lines=import gc; gc.set_threshold({OBJECTS_PER_COLLECTION})",
+)
 _live_kernels: set[subprocess.Popen] = set()
 _lane = threading.local()  # What `side_by_side` adds to the environment of a thread's kernels.
 

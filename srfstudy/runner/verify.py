@@ -72,7 +72,8 @@ def verify(
         if reason := _why_not_replayed(notebooks.get(name), entry):
             found.unchecked.append(reason)
         else:
-            own_sample = sample._replace(elsewhere=made_elsewhere(entry))
+            size_label = notebooks[name].options.get("size_label", "")
+            own_sample = sample._replace(elsewhere=made_elsewhere(entry), size_label=size_label)
             _replay(notebooks[name], entry, out, own_sample, jobs, found)
         return found
 

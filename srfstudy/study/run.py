@@ -231,12 +231,15 @@ class Run:
         save_as : str, optional
             The name of a PNG file in the results folder, which then gets the figure too.
         """
+        if self.settings.sample:  # `srfstudy verify` compares no picture.
+            return
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         if save_as:
             self._write(png.getvalue(), save_as)
         shown = with_palette(png.getvalue())
-        _show("Image", shown, alt=caption, metadata={"narrow": narrow_png(figure)})
+        metadata = {"narrow": narrow_png(figure), "saved_as": save_as}
+        _show("Image", shown, alt=caption, metadata=metadata)
         _show("HTML", f'<p class="caption tex2jax_ignore">{escape(caption)}</p>')
 
     def _write(self, content: bytes, file_name: str) -> None:

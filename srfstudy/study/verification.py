@@ -105,8 +105,12 @@ class Replay:
         methods: dict[str, dict[str, _Cell]] = defaultdict(lambda: defaultdict(list))
         for index in self.rng.permutation(len(replications)):
             each = replications[index]
-            methods[_method(each.task)][_cell_name(each.task)].append(each)
+            methods[_method(each.task)][self._cell_name(each.task)].append(each)
         return {method: list(methods[method].values()) for method in sorted(methods)}
+
+    def _cell_name(self, task: Task) -> str:
+        varying = (*SEEDS, self.sample.size_label)
+        return _key({name: value for name, value in task.labels.items() if name not in varying})
 
     def _recompute(self, replications: Sequence[_Replication]) -> None:
         pending = [each for each in replications if each.fresh is None]
@@ -130,7 +134,7 @@ class Replay:
         for cell in cells:
             if len(cells) > 1 and any(map(_is_suspect, _drawn([cell]))):
                 self._recompute(cell[:SAMPLE_SIZE])
-                name = _cell_name(cell[0].task)
+                name = self._cell_name(cell[0].task)
                 yield from (_Finding(kind, f"({name}) {text}") for kind, text in _judge([cell]))
             else:
                 others.append(cell)
@@ -218,10 +222,6 @@ def _log_ratio(column: _Column) -> float:
 
 def _key(labels: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in labels.items())
-
-
-def _cell_name(task: Task) -> str:
-    return _key({name: value for name, value in task.labels.items() if name not in SEEDS})
 
 
 def _method(task: Task) -> str:

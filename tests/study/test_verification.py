@@ -38,7 +38,15 @@ def replications(function, count=12):
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     def check(
-        experiment, factor=1.0, column="error", *, spread=0.0, elsewhere=True, seed=0, only=""
+        experiment,
+        factor=1.0,
+        column="error",
+        *,
+        spread=0.0,
+        elsewhere=True,
+        seed=0,
+        only="",
+        size_label="",
     ):
         """The findings, once `column` is multiplied by `factor` where the labels hold `only`."""
         monkeypatch.setitem(PROCESSOR, "spread", 0.0)
@@ -51,7 +59,8 @@ def check(tmp_path, monkeypatch):
         file.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
         monkeypatch.setitem(PROCESSOR, "spread", spread)
         monkeypatch.setitem(PROCESSOR, "seed", seed)
-        run = Run("mine", replace(settings, sample=json.dumps(Sample(1, seed, 1e-3, elsewhere))))
+        sample = Sample(1, seed, 1e-3, elsewhere, size_label)
+        run = Run("mine", replace(settings, sample=json.dumps(sample)))
         experiment(run)
         return run.provenance["replay"]
 
@@ -95,6 +104,17 @@ def test_a_change_on_one_problem_of_ten_is_not_drowned(check, factor, elsewhere)
     assert check(experiment, **there) == {"differences": [], "unchecked": [], "recomputed": 10}
     (difference,) = check(experiment, factor, only="problem=7", **there)["differences"]
     assert "(problem=7" in difference
+
+
+def test_only_a_declared_size_shares_a_draw_and_each_problem_keeps_its_own(check):
+    def experiment(run):
+        cases = [{"problem": p, "n_rows": n} for p in range(4) for n in (10, 20, 30)]
+        run.compute([Task(sensitive, {"replication": i}, each) for i, each in enumerate(cases)])
+
+    assert check(experiment, elsewhere=False)["recomputed"] == 12
+    found = check(experiment, 0.1, only="problem=2", elsewhere=False, size_label="n_rows")
+    assert found["recomputed"] == 4
+    assert len(found["differences"]) == 1
 
 
 def test_on_the_same_processor_rounding_is_no_excuse(check):
