@@ -291,6 +291,36 @@ def compare(
     DataFrame
         The labels and scores of each problem, replication and method, in that order.
     """
+    return run.compute(comparison_tasks(run, methods, problems, replications, seed))
+
+
+def comparison_tasks(
+    run: Run,
+    methods: Mapping[str, BaseEstimator] | Sequence[Entrant],
+    problems: Sequence[Problem],
+    replications: int,
+    seed: int,
+) -> list[Task]:
+    """List the tasks of `compare`, so that several comparisons can share one `Run.compute`.
+
+    No worker then waits for the slowest fit of each comparison.
+
+    Parameters
+    ----------
+    run : Run
+        It records the seed.
+    methods : dict of estimators by name, or sequence of Entrant
+        As in `compare`.
+    problems : sequence of Problem
+        As in `compare`.
+    replications, seed : int
+        As in `compare`.
+
+    Returns
+    -------
+    list of Task
+        One for each problem, replication and method, in that order.
+    """
     if replications < 1 or seed < 0:
         raise ValueError(f"Need replications >= 1 and seed >= 0, not {replications} and {seed}.")
     if not (methods and problems):
@@ -313,4 +343,4 @@ def compare(
                 )
                 for labels, estimator, probe in methods
             ]
-    return run.compute(tasks)
+    return tasks
